@@ -1,0 +1,59 @@
+"""Predict where someone will go next from a log of check-ins.
+
+Names are imported on first use, so that the command line starts quickly and the core works without
+the libraries that read files.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nextpoi.api import evaluate, load, read, train, write
+    from nextpoi.data.log import Log
+    from nextpoi.data.queries import Queries
+    from nextpoi.data.simulator import simulate
+    from nextpoi.errors import NextPoiError
+    from nextpoi.models.contract import Model, Run, Shortlist
+    from nextpoi.models.mrhl.model import MRHL
+    from nextpoi.options import Options
+    from nextpoi.recommender.recommender import Recommender
+
+__all__ = [
+    "MRHL",
+    "Log",
+    "Model",
+    "NextPoiError",
+    "Options",
+    "Queries",
+    "Recommender",
+    "Run",
+    "Shortlist",
+    "evaluate",
+    "load",
+    "read",
+    "simulate",
+    "train",
+    "write",
+]
+
+_HOMES = {
+    **dict.fromkeys(("evaluate", "load", "read", "train", "write"), "api"),
+    **dict.fromkeys(("Model", "Run", "Shortlist"), "models.contract"),
+    "Log": "data.log",
+    "MRHL": "models.mrhl.model",
+    "NextPoiError": "errors",
+    "Options": "options",
+    "Queries": "data.queries",
+    "Recommender": "recommender.recommender",
+    "simulate": "data.simulator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nextpoi' has no attribute {name!r}")
+    return getattr(import_module(f"nextpoi.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

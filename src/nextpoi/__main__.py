@@ -1,0 +1,3 @@
+from nextpoi.cli.app import main
+
+main()

@@ -1,0 +1,141 @@
+"""The Python calls. Each takes a log, a path or a data frame."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from nextpoi.data.log import Log
+from nextpoi.evaluation.harness import EvaluationSettings, Harness
+from nextpoi.evaluation.protocols import make_protocol
+from nextpoi.evaluation.results import Evaluation
+from nextpoi.files import StrPath
+from nextpoi.models.contract import Model
+from nextpoi.models.registry import DEFAULT_MODEL, make_models
+from nextpoi.progress import Progress
+from nextpoi.ranking.private import MIN_VISITORS
+from nextpoi.reading.checkins import read_log
+from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.writing import log_to_frame, write_table
+from nextpoi.recommender.recommender import Recommender
+from nextpoi.recommender.training import TrainSettings, train_on_everything
+
+
+def read(
+    source: Any,
+    *,
+    columns: Mapping[str, str] | None = None,
+    pois: Any = None,
+    timezone: str | None = None,
+    utc: bool = False,
+    time_format: str | None = None,
+    encoding: str | None = None,
+    skip_bad_rows: bool = False,
+    drop_duplicates: bool = False,
+) -> Log:
+    """Read check-ins. `log.summary()` tells what was understood and assumed.
+
+    Args:
+        source: A CSV or Parquet file, or a pandas or polars frame.
+        columns: Role to column name, such as `{"poi": "venue"}`, where the names are not plain.
+        pois: A table of places, as a file or a frame.
+        timezone: Where the check-ins happened, such as `Asia/Tokyo`, if the data has no offsets.
+        utc: Times without a zone are UTC, not local.
+        time_format: A strftime pattern, for times that are neither ISO 8601 nor Unix time.
+        encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
+        skip_bad_rows: Set aside the rows that cannot be used, rather than refuse the table.
+        drop_duplicates: Keep one of the rows that share a user, place and instant.
+    """
+    options = ReadOptions(
+        columns=columns or {},
+        timezone=timezone,
+        utc=utc,
+        time_format=time_format,
+        encoding=encoding,
+        skip_bad_rows=skip_bad_rows,
+        drop_duplicates=drop_duplicates,
+    )
+    return read_log(source, options, pois)
+
+
+def write(log: Log, path: StrPath) -> list[str]:
+    """Write a log as Parquet or CSV, in the plain columns. Returns notes on anything changed."""
+    return write_table(log_to_frame(log), path)
+
+
+def train(
+    log: Any,
+    model: str | Model = DEFAULT_MODEL,
+    *,
+    options: Mapping[str, Any] | None = None,
+    time_given: bool = False,
+    min_visitors: int = MIN_VISITORS,
+    seed: int = 0,
+    device: str = "auto",
+    progress: bool = True,
+) -> Recommender:
+    """Train a model on the whole log.
+
+    Args:
+        log: What `read` returns, or anything that it reads without options.
+        model: A name, or an instance such as `MRHL(layers=2)`, which is copied.
+        options: The model's options, such as `{"epochs": 3}`.
+        time_given: Train for requests that say when the next check-in happens.
+        min_visitors: A place with fewer visitors is offered only to them; 0 makes all public.
+        seed: One seed on one machine gives one result.
+        device: `auto`, `cpu` or `cuda`.
+        progress: Show progress and notes on standard error.
+    """
+    [fresh] = make_models([model], options)
+    settings = TrainSettings(
+        seed=seed, device=device, time_given=time_given, min_visitors=min_visitors
+    )
+    return train_on_everything(fresh, _as_log(log), settings, Progress(progress))
+
+
+def evaluate(
+    log: Any,
+    models: str | Model | Iterable[str | Model] = (DEFAULT_MODEL, "frequent"),
+    *,
+    protocol: str = "timeline",
+    thresholds: Mapping[str, Any] | None = None,
+    options: Mapping[str, Any] | None = None,
+    part: str = "test",
+    time_given: bool = False,
+    new_only: bool = False,
+    seeds: int = 1,
+    seed: int = 0,
+    device: str = "auto",
+    progress: bool = True,
+) -> Evaluation:
+    """Fit models on a log's training part, check them for leaks, and score them.
+
+    Args:
+        log: What `read` returns, or anything that it reads without options.
+        models: Names or instances, your own included. Instances are copied.
+        protocol: `timeline`, `per-user`, `daily` or `getnext`.
+        thresholds: The protocol's own, such as `{"min_poi_checkins": 30}`.
+        options: For every model that has them, or in a table under one model's name.
+        part: Score `validation` while you make choices, and `test` to report.
+        time_given: Tell the models when the next check-in happens.
+        new_only: Score only first visits, with visited places taken out of the candidates.
+        seeds: How many seeds to average over, counting up from `seed`.
+        seed: The first seed.
+        device: `auto`, `cpu` or `cuda`.
+        progress: Show progress on standard error.
+    """
+    if isinstance(models, str):
+        models = models.split(",")
+    fresh = make_models(models if isinstance(models, Iterable) else [models], options)
+    rules = make_protocol(protocol, thresholds)
+    settings = EvaluationSettings(
+        part=part, time_given=time_given, new_only=new_only, seeds=seeds, seed=seed, device=device
+    )
+    return Harness(_as_log(log), rules, settings, Progress(progress)).evaluate(fresh)
+
+
+def load(path: StrPath, *, model: type[Model] | None = None, device: str = "auto") -> Recommender:
+    """Open a saved model. If it is one of your own, pass its class as `model`."""
+    return Recommender.load(path, device, model)
+
+
+def _as_log(source: Any) -> Log:
+    return source if isinstance(source, Log) else read(source)

@@ -1,0 +1,55 @@
+"""The `nextpoi` command, and how it ends."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from nextpoi.cli import data_commands, demo, model_commands, recommend
+from nextpoi.errors import NextPoiError
+from nextpoi.progress import plain
+
+app = App(
+    name="nextpoi",
+    help="Predict where someone will go next from a log of check-ins. Start with: nextpoi demo",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+)
+_COMMANDS: Sequence[Callable[..., None]] = (
+    demo.demo,
+    data_commands.inspect,
+    data_commands.convert,
+    data_commands.simulate,
+    model_commands.train,
+    model_commands.evaluate,
+    recommend.recommend,
+    model_commands.models,
+)
+for position, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=position)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status: 2 for a mistake that the user can fix."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except CycloptsError as error:
+        return _refuse(f"{error} Add --help to see the options.")
+    except NextPoiError as error:
+        return _refuse(str(error))
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as with `| head`; without this, Python complains again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0
+
+
+def _refuse(message: str) -> int:
+    print(f"Error: {plain(message)}", file=sys.stderr)
+    return 2
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

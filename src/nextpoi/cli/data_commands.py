@@ -1,0 +1,91 @@
+"""`inspect`, `convert` and `simulate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import nextpoi
+from nextpoi.cli import display
+from nextpoi.cli.arguments import AsJson, LogFile, Pois, Reading, Seed
+from nextpoi.files import check_table_path
+
+if TYPE_CHECKING:
+    from nextpoi.data.log import Log
+
+Output = Annotated[Path, Parameter(alias="-o", help="A .parquet or .csv file to write.")]
+
+
+def inspect(
+    file: LogFile, /, *, pois: Pois = None, as_json: AsJson = False, reading: Reading | None = None
+) -> None:
+    """Show what was understood of a log, and what was set aside.
+
+    Example: nextpoi inspect visits.csv --column poi=venue
+    """
+    summary = (reading or Reading()).read(file, pois).summary()
+    if as_json:
+        display.print_json(summary)
+        return
+    display.say(f"{file}: {display.sizes(summary)}", "bold")
+    facts = [
+        ["first", summary["first"]],
+        ["last", summary["last"]],
+        ["commonest zone", summary["commonest_zone"]],
+        ["revisits", f"{summary['revisit_share']:.0%}"],
+        ["duplicates", f"{summary['duplicates']:,}"],
+        ["categories", f"{summary['categories']:,}"],
+        ["POIs without coordinates", f"{summary['pois_without_coordinates']:,}"],
+        ["rows set aside", f"{sum(summary['set_aside'].values()):,}"],
+    ]
+    display.show_table(None, facts)
+    display.show_table(["role", "column"], list(summary["columns"].items()))
+    display.show_notes(summary["notes"])
+
+
+def convert(
+    file: LogFile,
+    /,
+    *,
+    output: Output,
+    pois: Pois = None,
+    as_json: AsJson = False,
+    reading: Reading | None = None,
+) -> None:
+    """Write a log as a clean table, with plain columns and times in UTC.
+
+    Example: nextpoi convert visits.csv -o visits.parquet --timezone Asia/Tokyo
+    """
+    check_table_path(output, file, pois)
+    _write((reading or Reading()).read(file, pois), output, as_json)
+
+
+def simulate(
+    *,
+    output: Output,
+    checkins: int = 30_000,
+    users: int | None = None,
+    pois: int | None = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Write a year of check-ins from a simulated city.
+
+    Example: nextpoi simulate -o city.parquet --checkins 100000
+
+    Args:
+        checkins: How many rows.
+        users: By default, one for every 100 check-ins.
+        pois: By default, one for every 25 check-ins.
+    """
+    check_table_path(output)
+    _write(nextpoi.simulate(checkins, users, pois, seed), output, as_json)
+
+
+def _write(log: "Log", output: Path, as_json: bool) -> None:
+    notes = [*log.source.notes, *nextpoi.write(log, output)]
+    if as_json:
+        display.print_json({"output": str(output), **log.sizes(), "notes": notes})
+        return
+    display.say(f"Wrote {output}: {display.sizes(log.sizes())}")
+    display.show_notes(notes)

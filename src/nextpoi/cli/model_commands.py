@@ -1,0 +1,121 @@
+"""`train`, `evaluate` and `models`."""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import nextpoi
+from nextpoi.cli import display
+from nextpoi.cli.arguments import AsJson, LogFile, Pois, Reading, Training, pairs
+from nextpoi.files import check_writable
+
+
+def train(
+    file: LogFile,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    model: str | None = None,
+    min_visitors: int | None = None,
+    pois: Pois = None,
+    as_json: AsJson = False,
+    training: Training | None = None,
+    reading: Reading | None = None,
+) -> None:
+    """Train a model on a whole log, and save it.
+
+    Example: nextpoi train visits.csv -o city.nextpoi
+
+    Args:
+        output: The model file to write.
+        model: Which model. "nextpoi models" lists them and marks the default.
+        min_visitors: A place with fewer visitors is offered only to them, and so is a home. The
+            default is 3; 0 makes every place public.
+    """
+    training = training or Training()
+    check_writable(output, file, pois, training.config)
+    chosen = training.keywords() | _given(model=model, min_visitors=min_visitors)
+    trained = nextpoi.train((reading or Reading()).read(file, pois), **chosen)
+    trained.save(output)
+    record, name, sizes = trained.training, trained.model.name, trained.log.sizes()
+    if as_json:
+        display.print_json({"output": str(output), "model": name, **sizes, **asdict(record)})
+        return
+    display.say(f"Trained {name} on {display.sizes(sizes)} in {record.train_seconds:.1f} s.")
+    display.show_notes(record.notes)
+    command = shlex.join(["nextpoi", "recommend", str(output), f"--user={trained.log.users[0]}"])
+    display.say(f"Saved {output}. Try: {command}")
+
+
+def evaluate(
+    file: LogFile,
+    /,
+    *,
+    model: list[str] | None = None,
+    protocol: str = "timeline",
+    threshold: list[str] | None = None,
+    part: str = "test",
+    new_only: bool = False,
+    seeds: int = 1,
+    pois: Pois = None,
+    as_json: AsJson = False,
+    training: Training | None = None,
+    reading: Reading | None = None,
+) -> None:
+    """Score models on check-ins that they have not seen.
+
+    Example: nextpoi evaluate visits.csv --model mrhl,recent --protocol per-user
+
+    Args:
+        model: Names, separated by commas. By default, the default model and frequent.
+        protocol: timeline, per-user, daily or getnext.
+        threshold: One of the protocol's as KEY=VALUE, such as min_poi_checkins=30. Repeatable.
+        part: Score validation while you make choices, and test to report.
+        new_only: Score only first visits, with visited places taken out of the candidates.
+        seeds: How many seeds to average over.
+    """
+    chosen = (training or Training()).keywords() | _given(models=model and ",".join(model))
+    evaluation = nextpoi.evaluate(
+        (reading or Reading()).read(file, pois),
+        protocol=protocol,
+        thresholds=pairs("--threshold", threshold or []),
+        part=part,
+        new_only=new_only,
+        seeds=seeds,
+        **chosen,
+    )
+    if as_json:
+        display.print_json(evaluation.to_dict())
+    else:
+        display.show_evaluation(evaluation)
+
+
+def models(*, as_json: AsJson = False) -> None:
+    """List every model, what it needs and its options.
+
+    Example: nextpoi models --json
+    """
+    from nextpoi.models.registry import describe_models  # loads PyTorch
+
+    described = describe_models()
+    if as_json:
+        display.print_json({"models": described})
+        return
+    rows = [
+        [m["name"] + " (default)" * m["default"], m["summary"], ", ".join(m["needs"])]
+        for m in described
+    ]
+    display.show_table(["model", "ranks by", "needs"], rows)
+    for model in (m for m in described if m["options"]):
+        display.say(f"Options of {model['name']}, for --set KEY=VALUE", "bold")
+        options = model["options"].items()
+        rows = [[key, str(o["default"]).lower(), o["description"]] for key, o in options]
+        display.show_table(["option", "default", "meaning"], rows)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    """Leaves the defaults to the Python call, which alone holds them."""
+    return {key: value for key, value in values.items() if value is not None}

@@ -1,0 +1,1 @@
+"""The log as sorted arrays, the queries made from it, and the simulator."""

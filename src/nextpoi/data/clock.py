@@ -1,0 +1,38 @@
+"""Instants, as microseconds since 1970 in UTC, and the zones that give them a local time."""
+
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def to_datetime(instant: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=int(instant))
+
+
+def to_iso(instant: int) -> str:
+    return to_datetime(instant).isoformat().replace("+00:00", "Z")
+
+
+def fixed_zone(offset_min: int) -> str:
+    """The name of a zone that is known only by its offset, such as `+05:30`."""
+    hours, minutes = divmod(abs(offset_min), 60)
+    return f"{'-' if offset_min < 0 else '+'}{hours:02}:{minutes:02}"
+
+
+@cache
+def zone_named(name: str) -> tzinfo:
+    if name.startswith(("+", "-")):
+        return datetime.strptime(name, "%z").tzinfo or UTC
+    return ZoneInfo(name)
+
+
+def offset_min_at(instant: int, zone: str) -> int:
+    offset = to_datetime(instant).astimezone(zone_named(zone)).utcoffset() or timedelta()
+    return offset // timedelta(minutes=1)

@@ -1,0 +1,163 @@
+"""A batch of "where next?" questions, and the only ways a model may read their histories."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, freeze, kernel
+from nextpoi.data.clock import DAY, offset_min_at
+from nextpoi.data.log import Checkins, Log
+from nextpoi.data.places import Places
+
+
+@dataclass(frozen=True, eq=False)
+class Eligibility:
+    """Whether each place may be offered to someone who has not been there, and to one who has."""
+
+    if_new: Bools
+    if_visited: Bools
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    @classmethod
+    def everything(cls, places: int) -> Self:
+        return cls(np.ones(places, bool), np.ones(places, bool))
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """Each query is a user, a history and perhaps a time; all share a filter and `k`.
+
+    Histories are spans of one shared array, so a query costs a few numbers however long its past.
+    Users and places that the model was fitted on come first. A higher number is one that it has
+    never seen, and so is a `user` of -1.
+    """
+
+    user: Ints
+    places: Places
+    eligibility: Eligibility
+    _checkins: Checkins
+    _start: Ints
+    _end: Ints
+    at: Ints | None = None
+    at_offset_min: Ints | None = None
+    k: int = 20
+
+    @classmethod
+    def before(
+        cls, log: Log, rows: Ints, eligibility: Eligibility | None = None, time_given: bool = False
+    ) -> "Queries":
+        """The questions that these rows answer: each history ends just before its row."""
+        user = log.user[rows]
+        eligibility = eligibility or Eligibility.everything(len(log.places))
+        queries = cls(user, log.places, eligibility, log.checkins, log.starts[user], rows)
+        if not time_given:
+            return queries
+        return queries.asked_at(log.checkins.time[rows], list(log.zones), log.commonest_zone)
+
+    def asked_at(self, at: Ints, zones: list[str], default_zone: str) -> "Queries":
+        """Add request times, local to the zone of each history's latest check-in.
+
+        The offset of the check-in being predicted is never used: it would tell where that is.
+        """
+        names = [*zones, default_zone]
+        latest = self._last(self._checkins.zone).tolist()
+        offsets = (offset_min_at(t, names[z]) for t, z in zip(at.tolist(), latest, strict=True))
+        return replace(self, at=at, at_offset_min=np.fromiter(offsets, np.int16))
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __getitem__(self, which: Ints | slice) -> "Queries":
+        return replace(
+            self,
+            user=self.user[which],
+            _start=self._start[which],
+            _end=self._end[which],
+            at=None if self.at is None else self.at[which],
+            at_offset_min=None if self.at_offset_min is None else self.at_offset_min[which],
+        )
+
+    @property
+    def lengths(self) -> Ints:
+        return self._end - self._start
+
+    def history(self, query: int) -> Checkins:
+        """A read-only view of one query's check-ins, oldest first."""
+        return self._checkins[self._start[query] : self._end[query]]
+
+    def last_poi(self) -> Ints:
+        """Each history's latest place, or -1 if it is empty."""
+        return self._last(self._checkins.poi)
+
+    def _last(self, column: Ints) -> Ints:
+        values = np.full(len(self), UNKNOWN, column.dtype)
+        has_history = self.lengths > 0
+        values[has_history] = column[self._end[has_history] - 1]
+        return values
+
+    def visits(
+        self,
+        *,
+        latest: int | None = None,
+        half_life_days: float = np.inf,
+        pois: int | None = None,
+    ) -> csr_array:
+        """How often each history holds each place, as sparse queries by places.
+
+        Args:
+            latest: Count only this many check-ins at the end of each history.
+            half_life_days: Halve a visit for every such span before the latest check-in.
+            pois: Leave out places from this number on, such as those that a model has not seen.
+        """
+        start = self._start if latest is None else np.maximum(self._start, self._end - latest)
+        width = len(self.places) if pois is None else pois
+        checkins = self._checkins
+        arrays = _count_visits(
+            checkins.poi, checkins.time, start.copy(), self._end.copy(), width, half_life_days * DAY
+        )
+        return csr_array(arrays, shape=(len(self), width))
+
+    @cached_property
+    def visited(self) -> tuple[Ints, Ints]:
+        """The distinct (query, place) pairs in the histories."""
+        return self.visits().tocoo().coords
+
+    def allows(self, pois: Ints) -> Bools:
+        """Whether the filter passes each entry of `pois`, which is queries by candidates."""
+        query, poi = self.visited
+        width = np.int64(len(self.places))
+        visited = np.isin(np.arange(len(self))[:, None] * width + pois, query * width + poi)
+        rule = self.eligibility
+        return (pois != UNKNOWN) & np.where(visited, rule.if_visited[pois], rule.if_new[pois])
+
+
+@kernel()
+def _count_visits(
+    poi: Ints, time: Ints, start: Ints, end: Ints, width: int, half_life: float
+) -> tuple[Floats, Ints, Ints]:
+    room = np.minimum(end - start, width).sum()
+    weights, columns = np.empty(room), np.empty(room, np.int32)
+    starts = np.zeros(len(start) + 1, np.int64)
+    # Holds 1 + a place's latest entry; one from an earlier query lies before this query's start.
+    entry_after = np.zeros(width, np.int64)
+    used = 0
+    for query in range(len(start)):
+        for row in range(start[query], end[query]):
+            place = poi[row]
+            if place >= width:
+                continue
+            if entry_after[place] <= starts[query]:
+                columns[used], weights[used] = place, 0.0
+                used += 1
+                entry_after[place] = used
+            weight = 1.0
+            if half_life < np.inf:
+                weight = np.exp2((time[row] - time[end[query] - 1]) / half_life)
+            weights[entry_after[place] - 1] += weight
+        starts[query + 1] = used
+    return weights[:used], columns[:used], starts

@@ -1,0 +1,74 @@
+"""Checks on a sample of queries that changing the future changes no score."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nextpoi.data.arrays import Ints
+from nextpoi.data.clock import DAY, MINUTE
+from nextpoi.data.log import Checkins, Log
+from nextpoi.data.queries import Queries
+from nextpoi.errors import ModelError
+from nextpoi.models.contract import Model, Shortlist
+from nextpoi.ranking.ranks import eligible_scores
+
+_SAMPLED_USERS = 32
+
+
+class LeakCheck:
+    """Asks the same questions of the log and of a copy in which what follows them is rewritten.
+
+    `rows` are the targets of `queries`. Each sampled user's next query joins the batch, since its
+    history holds the answer, and a model could reach that by mixing a batch's rows.
+    """
+
+    def __init__(self, log: Log, rows: Ints, queries: Queries) -> None:
+        rng = np.random.default_rng(0)
+        shuffled = rng.permutation(len(rows))
+        _, one_per_user = np.unique(queries.user[shuffled], return_index=True)
+        sample = shuffled[np.sort(one_per_user)[:_SAMPLED_USERS]]
+        following = sample[sample + 1 < len(rows)] + 1
+        following = following[queries.user[following] == queries.user[following - 1]]
+        batch = np.union1d(sample, following)
+        self.size = len(sample)
+        self._compared = np.isin(batch, sample)
+        self._original = queries[batch]
+        self._altered = replace(self._original, _checkins=_other_future(log, rows[sample], rng))
+
+    def run(self, model: Model) -> None:
+        expected = eligible_scores(model, self._original)
+        if not self._same(expected, eligible_scores(model, self._original)):
+            raise ModelError(
+                f"{model.name} scores the same query differently each time, so its results can be "
+                "neither repeated nor checked for leaks. Switch off dropout, and draw any noise "
+                "in `fit`."
+            )
+        if not self._same(expected, eligible_scores(model, self._altered)):
+            raise ModelError(
+                f"{model.name} sees the future: its scores changed when the target and later "
+                "check-ins did. Read histories only through the public methods of Queries, and "
+                "score each query on its own."
+            )
+
+    def _same(self, first: Shortlist, second: Shortlist) -> bool:
+        def offered(answer: Shortlist) -> Shortlist:
+            kept = (answer.scores > -np.inf) & self._compared[:, None]
+            return Shortlist(answer.pois[kept], answer.scores[kept])
+
+        a, b = offered(first), offered(second)
+        return np.array_equal(a.pois, b.pois) and np.allclose(a.scores, b.scores, 1e-6, 1e-12)
+
+
+def _other_future(log: Log, targets: Ints, rng: np.random.Generator) -> Checkins:
+    """Rewrite each target and its user's later rows, and all rows of the other users."""
+    future_from = np.zeros(len(log.users), np.int64)
+    future_from[log.user[targets]] = targets
+    future = np.arange(len(log)) >= future_from[log.user]
+    old, places = log.checkins, len(log.places)
+    elsewhere = (old.poi + rng.integers(1, max(2, places), len(log), np.int32)) % places
+    return Checkins(
+        poi=np.where(future, elsewhere, old.poi),
+        time=old.time + future * (3 * DAY + 317 * MINUTE),
+        offset_min=old.offset_min + future * np.int16(90),
+        zone=np.where(future, (old.zone + 1) % len(log.zones), old.zone),
+    )

@@ -1,0 +1,53 @@
+"""Writing a file so that a failure leaves the old one whole."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nextpoi.errors import FileError, OptionError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_writable(path: StrPath, *inputs: StrPath | None) -> Path:
+    """Refuse a destination before any long work, and return it with links resolved."""
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise FileError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
+    if not os.access(target.parent, os.W_OK):
+        raise FileError(f"Cannot write {path}: its folder is read-only. Choose another folder.")
+    if target.exists() and not target.is_file():
+        raise FileError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
+    if any(source and Path(source).expanduser().resolve() == target for source in inputs):
+        raise FileError(f"Cannot write {path}: it is also an input. Choose another name.")
+    return target
+
+
+def check_table_path(path: StrPath, *inputs: StrPath | None) -> None:
+    check_writable(path, *inputs)
+    if Path(path).suffix.lower() not in (".parquet", ".csv"):
+        raise OptionError(f"Cannot tell which format {path} should be. End it in .parquet or .csv.")
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a draft that takes the place of `path` once it is whole and on disk.
+
+    Only the owner can read the result, because these files hold people's movements.
+    """
+    target = check_writable(path)
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nextpoi-") as folder:
+            draft = Path(folder, target.name)
+            yield draft
+            draft.chmod(0o600)
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
+            draft.replace(target)
+    except OSError as error:
+        raise FileError(
+            f"Cannot write {path}: {error.strerror or error}. Nothing was replaced; "
+            "free some space or choose another folder."
+        ) from error

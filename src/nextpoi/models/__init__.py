@@ -1,0 +1,1 @@
+"""The model contract, the training loop and the models."""

@@ -1,0 +1,109 @@
+"""What a model must do. Ids, filters, ranking, early stopping and files are done for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from nextpoi.data.arrays import Arrays, Floats, Ints
+from nextpoi.data.log import Log
+from nextpoi.data.queries import Queries
+from nextpoi.errors import DataError, ModelError
+from nextpoi.options import Options
+from nextpoi.progress import Progress
+
+Need = Literal["coordinates", "categories"]
+
+
+class Shortlist(NamedTuple):
+    """Scores for a few distinct places a query: two arrays of queries by candidates.
+
+    Pad `pois` with -1. A place that is absent is never recommended.
+    """
+
+    pois: Ints
+    scores: Floats
+
+
+class Epoch(NamedTuple):
+    loss: float
+    validation_ndcg: float | None
+    seconds: float
+
+
+@dataclass
+class Run:
+    """How one fit goes, as opposed to what the model is.
+
+    Attributes:
+        targets: The rows of the training log to learn to predict.
+        validate: Gives a model's NDCG@10 on the validation part, and nothing else about it.
+        epochs: Train for exactly this long, in place of stopping early.
+    """
+
+    targets: Ints
+    seed: int = 0
+    device: str = "auto"
+    time_given: bool = False
+    validate: Callable[["Model"], float] | None = None
+    epochs: int | None = None
+    progress: Progress = field(default_factory=Progress)
+
+
+@dataclass
+class Fit:
+    """What happened in a fit. `epochs` is the number behind the weights that were kept."""
+
+    epochs: int = 0
+    curve: list[Epoch] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Model(ABC):
+    """Subclass it with `fit` and `score`, and set `options_type` if it has options."""
+
+    name: ClassVar[str]
+    needs: ClassVar[tuple[Need, ...]] = ()
+    uses_request_time: ClassVar[bool] = False
+    options_type: ClassVar[type[Options]] = Options
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        cls.name = cls.__dict__.get("name", cls.__name__.lower())
+
+    def __init__(self, **options: Any) -> None:
+        self.options = self.options_type(**options)
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether `fit` calls `run.validate` to choose the number of epochs."""
+        return False
+
+    @abstractmethod
+    def fit(self, log: Log, run: Run) -> Fit | None:
+        """Learn from a log that holds training rows only, forgetting any earlier fit."""
+
+    @abstractmethod
+    def score(self, queries: Queries) -> Floats | Shortlist:
+        """Score queries by places, higher being likelier, or give a shortlist for each query.
+
+        An array may stop short of `queries.places`; places past its width, and those scored minus
+        infinity, are never recommended. A shortlist should hold only what `queries.allows`.
+        """
+
+    def state(self) -> Arrays:
+        """Everything that `score` needs, to be saved."""
+        raise ModelError(f"{self.name} cannot be saved. Give it `state` and `restore` methods.")
+
+    def restore(self, state: Arrays, device: str) -> None:
+        """Take back what `state` gave."""
+        raise ModelError(f"{self.name} cannot be loaded. Give it a `restore` method.")
+
+    def check_needs(self, log: Log) -> None:
+        roles = {"coordinates": "lat=NAME --column lon=NAME", "categories": "category=NAME"}
+        for need in self.needs:
+            if not getattr(log.places, f"has_{need}"):
+                raise DataError(
+                    f"{self.name} needs {need}, and {log.source.name} has none. "
+                    f"Pass --column {roles[need]} or --pois FILE, or choose another model."
+                )

@@ -1,0 +1,30 @@
+"""Which processor to compute on, and in which precision."""
+
+from typing import Literal
+
+import torch
+
+from nextpoi.errors import OptionError
+
+Precision = Literal["auto", "float32", "bfloat16"]
+
+
+def choose_device(name: str) -> torch.device:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    available = ["auto", "cpu", *(["cuda", *gpus] if gpus else [])]
+    if name not in available:
+        raise OptionError(
+            f"--device {name} is not available here. Choose from: {', '.join(available)}."
+        )
+    return torch.device(("cuda" if gpus else "cpu") if name == "auto" else name)
+
+
+def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    """bfloat16 only where there are instructions for it; emulated, it is slower than float32."""
+    if precision != "auto":
+        return getattr(torch, precision)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native else torch.float32

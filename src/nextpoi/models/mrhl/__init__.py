@@ -1,0 +1,1 @@
+"""MRHL: multi-relational hypergraph learning."""

@@ -1,0 +1,106 @@
+"""From the views' tables to scores and the loss (equations 11 to 18)."""
+
+from copy import deepcopy
+from itertools import accumulate, combinations
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nextpoi.data.arrays import Ints
+from nextpoi.data.log import Log
+from nextpoi.data.queries import Queries
+from nextpoi.models.layers.softmax import softmax_loss
+from nextpoi.models.layers.sparse import weighted_sums
+from nextpoi.models.mrhl.convolution import HypergraphConvolution
+from nextpoi.models.mrhl.hypergraphs import hypergraphs
+from nextpoi.models.mrhl.options import MRHLOptions
+from nextpoi.models.neural import Network
+
+
+class Fusion(nn.Module):
+    """Turns each view's pooled history into the vector that is scored against its table."""
+
+    def __init__(self, kind: str, views: int, dim: int) -> None:
+        super().__init__()
+        self.kind, self.dim = kind, dim
+        self.gates = nn.ModuleList(nn.Linear(dim, 1) for _ in range(views) if kind == "adaptive")
+        self.mlp = nn.Sequential(nn.Linear(views * dim, dim), nn.ReLU(), nn.Linear(dim, dim))
+
+    def forward(self, pooled: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Queries by (views * d), for scoring, and each view's user vectors, for the contrast."""
+        users = list(pooled.split(self.dim, dim=1))
+        if self.kind == "cascade":
+            fused = users = list(accumulate(users))
+        else:
+            shares = users
+            if self.kind == "adaptive":
+                shares = [gate(u).sigmoid() * u for gate, u in zip(self.gates, users, strict=True)]
+            fused = [torch.stack(shares).sum(dim=0)] * len(users)
+        *earlier, last = fused
+        refined = self.mlp(torch.cat([last, *earlier], dim=1))
+        return torch.cat([*earlier, refined], dim=1), users
+
+
+class MRHLScorer(nn.Module):
+    tables: Tensor
+    log_popularity: Tensor
+
+    def __init__(self, tables: Tensor, log_popularity: Tensor, fusion: Fusion, history: int):
+        super().__init__()
+        self.register_buffer("tables", tables)
+        self.register_buffer("log_popularity", log_popularity)
+        self.fusion, self.history = fusion, history
+
+    def forward(self, queries: Queries) -> Tensor:
+        visits = queries.visits(latest=self.history, pois=len(self.tables))
+        fused, _ = self.fusion(weighted_sums(visits, self.tables))
+        scores = fused @ self.tables.T
+        scores[np.flatnonzero(np.diff(visits.indptr) == 0)] = self.log_popularity
+        return scores
+
+
+class MRHLNetwork(Network[MRHLScorer]):
+    log_popularity: Tensor
+
+    def __init__(self, log: Log, options: MRHLOptions) -> None:
+        super().__init__()
+        self.options = options
+        self.convolution = HypergraphConvolution(
+            hypergraphs(log, options, self.notes), options.layers, options.skip
+        )
+        self.embeddings = nn.Parameter(torch.empty(len(log.places), options.dim))
+        self.fusion = Fusion(options.fusion, len(self.convolution.views), options.dim)
+        for parameter in self.parameters():
+            (nn.init.xavier_uniform_ if parameter.ndim == 2 else nn.init.zeros_)(parameter)
+        popularity = torch.tensor(log.poi_counts() / len(log), dtype=torch.float32)
+        self.register_buffer("log_popularity", popularity.log(), persistent=False)
+
+    def scorer(self) -> MRHLScorer:
+        tables = self.convolution(self.embeddings, torch.float32)
+        return MRHLScorer(tables, self.log_popularity, deepcopy(self.fusion), self.options.history)
+
+    def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
+        options, device = self.options, self.embeddings.device
+        tables = self.convolution(self.embeddings, dtype)
+        with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            fused, users = self.fusion(
+                weighted_sums(queries.visits(latest=options.history), tables)
+            )
+        loss = softmax_loss(fused.to(dtype), tables, torch.from_numpy(targets).to(device).long())
+        if options.contrast_weight and options.user_contrast:
+            loss = loss + options.contrast_weight * self._contrast(users)
+        if options.contrast_weight and options.poi_contrast:
+            if options.poi_contrast_over == "targets":
+                tables = tables.index_select(0, torch.from_numpy(np.unique(targets)).to(device))
+            pois = list(tables.split(options.dim, dim=1))
+            loss = loss + options.contrast_weight * self._contrast(pois)
+        return loss
+
+    def _contrast(self, views: list[Tensor]) -> Tensor | int:
+        """InfoNCE for each pair of views, where a row's positive is the same row."""
+        scale = self.options.temperature**-0.5
+        units = [F.normalize(view, dim=1) * scale for view in views]
+        same_row = torch.arange(len(units[0]), device=units[0].device)
+        return sum(softmax_loss(a, b, same_row) for a, b in combinations(units, 2))

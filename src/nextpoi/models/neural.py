@@ -1,0 +1,118 @@
+"""The base of models that are PyTorch networks: seeds, devices, training and weights."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from nextpoi.data.arrays import Arrays, Floats, Ints
+from nextpoi.data.log import Log
+from nextpoi.data.queries import Queries
+from nextpoi.errors import DataError
+from nextpoi.models.contract import Fit, Model, Run
+from nextpoi.models.devices import choose_device, choose_dtype
+from nextpoi.models.training import Trainer, TrainingOptions
+
+Scorer = TypeVar("Scorer", bound=nn.Module)
+
+
+class Network(nn.Module, Generic[Scorer]):
+    """What is trained. `notes` tell the user how it adapted to the log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
+        """The mean loss of a batch, with the heavy products in `dtype`."""
+
+    @abstractmethod
+    def scorer(self) -> Scorer:
+        """A copy for serving, with whatever no query changes computed once.
+
+        Called with queries, it gives their scores for the training places.
+        """
+
+
+class NeuralModel(Model, Generic[Scorer]):
+    options_type = TrainingOptions
+    options: TrainingOptions
+
+    @abstractmethod
+    def build(self, log: Log) -> Network[Scorer]:
+        """A new network for this log, on the CPU."""
+
+    @abstractmethod
+    def blank_scorer(self, state: Arrays) -> Scorer:
+        """A scorer of the right shape to take this saved state."""
+
+    @property
+    def stops_early(self) -> bool:
+        return self.options.patience > 0
+
+    def trainer(self, network: Network[Scorer], log: Log, run: Run) -> Trainer:
+        device = choose_device(run.device)
+        dtype = choose_dtype(self.options.precision, device)
+        queries = Queries.before(log, run.targets, time_given=run.time_given)
+        targets = log.checkins.poi[run.targets]
+
+        def loss(batch: Ints) -> Tensor:
+            return network.loss(queries[batch], targets[batch], dtype)
+
+        return Trainer(self.name, network.to(device), loss, self.options, run)
+
+    def fit(self, log: Log, run: Run) -> Fit:
+        if not len(run.targets):
+            raise DataError(
+                f"{self.name} has nothing to learn from: no user has two training check-ins in "
+                f"{log.source.name}. Use a longer log, or --model popular."
+            )
+        device = choose_device(run.device)
+        # The caller's own random state is put back afterwards.
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            torch.manual_seed(run.seed)
+            network = self.build(log)
+            for note in network.notes:
+                run.progress.say(note)
+            fit = self.trainer(network, log, run).train(self._validation(network, run))
+        self._freeze(network)
+        fit.notes += network.notes
+        return fit
+
+    def _validation(self, network: Network[Scorer], run: Run) -> Callable[[], float] | None:
+        if not self.stops_early or (validate := run.validate) is None:
+            return None
+
+        def score_current_weights() -> float:
+            self._freeze(network)
+            return validate(self)
+
+        return score_current_weights
+
+    @torch.no_grad()
+    def _freeze(self, network: Network[Scorer]) -> None:
+        self._serve(network.eval().scorer())
+
+    def _serve(self, scorer: Scorer) -> None:
+        # Products round differently in batches of different sizes. Computed in float64 and then
+        # rounded to float32, scores come out the same.
+        self._scorer = scorer.double().eval()
+
+    @torch.no_grad()
+    def score(self, queries: Queries) -> Floats:
+        return self._scorer(queries).float().cpu().numpy()
+
+    def state(self) -> Arrays:
+        return {
+            key: (value.float() if value.is_floating_point() else value).cpu().numpy()
+            for key, value in self._scorer.state_dict().items()
+        }
+
+    def restore(self, state: Arrays, device: str) -> None:
+        with torch.device("meta"):
+            scorer = self.blank_scorer(state)
+        scorer.load_state_dict({k: torch.tensor(v) for k, v in state.items()}, assign=True)
+        self._serve(scorer.to(choose_device(device)))

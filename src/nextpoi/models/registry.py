@@ -1,0 +1,83 @@
+"""The built-in models by name, and the options that a user gives them."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from pkgutil import resolve_name
+from typing import Any
+
+from nextpoi.errors import OptionError, unknown_name
+from nextpoi.models.contract import Model
+
+# Named rather than imported, so that only a model that needs PyTorch pays for loading it.
+MODELS = {
+    "mrhl": "nextpoi.models.mrhl.model:MRHL",
+    "popular": "nextpoi.models.yardsticks:Popular",
+    "frequent": "nextpoi.models.yardsticks:Frequent",
+    "recent": "nextpoi.models.yardsticks:Recent",
+    "nearby": "nextpoi.models.yardsticks:Nearby",
+}
+DEFAULT_MODEL = "mrhl"
+
+
+def model_class(name: str) -> type[Model]:
+    if name not in MODELS:
+        raise unknown_name("model", name, MODELS)
+    return resolve_name(MODELS[name])
+
+
+def make_models(
+    choices: Iterable[str | Model], options: Mapping[str, Any] | None = None
+) -> list[Model]:
+    """Fresh models from names or instances, which are left untouched.
+
+    A plain option goes to every model that has it. A table of options under a model's name goes
+    to that model alone, and wins.
+    """
+    models = [_fresh(choice) for choice in choices]
+    if not models:
+        raise OptionError(f"No model was chosen. Choose from: {', '.join(MODELS)}.")
+    options = options or {}
+    tables = {key: value for key, value in options.items() if isinstance(value, Mapping)}
+    shared = {key: value for key, value in options.items() if key not in tables}
+    names = dict.fromkeys([*MODELS, *(model.name for model in models)])
+    for name in tables.keys() - names:
+        raise unknown_name("model", name, names)
+    offered = dict.fromkeys(key for model in models for key in model.options_type.model_fields)
+    for key in sorted(shared.keys() - offered):
+        raise unknown_name("option", key, offered)
+    for model in models:
+        own = {key: shared[key] for key in shared.keys() & model.options_type.model_fields}
+        chosen = {**model.options.model_dump(), **own, **tables.get(model.name, {})}
+        model.options = model.options_type(**chosen)
+    return models
+
+
+def _fresh(choice: str | Model) -> Model:
+    if isinstance(choice, str):
+        return model_class(choice.strip().lower())()
+    if not isinstance(choice, Model):
+        raise OptionError(
+            f"{choice!r} is not a model. Pass a name, or an instance of a nextpoi.Model subclass."
+        )
+    model = deepcopy(choice)
+    if not hasattr(model, "options"):  # a subclass's own __init__ need not call ours
+        model.options = model.options_type()
+    return model
+
+
+def describe_models() -> list[dict[str, Any]]:
+    """What `nextpoi models` shows."""
+    return [
+        {
+            "name": model.name,
+            "default": model.name == DEFAULT_MODEL,
+            "summary": (model.__doc__ or "").partition("\n")[0],
+            "needs": list(model.needs),
+            "uses_request_time": model.uses_request_time,
+            "options": {
+                key: {"default": field.default, "description": field.description}
+                for key, field in model.options_type.model_fields.items()
+            },
+        }
+        for model in map(model_class, MODELS)
+    ]

@@ -1,0 +1,68 @@
+"""Four fixed rules that any learned model should be held against."""
+
+import numpy as np
+
+from nextpoi.data.arrays import UNKNOWN, Arrays, Floats
+from nextpoi.data.geometry import FARTHEST_KM, distances_km
+from nextpoi.data.log import Log
+from nextpoi.data.queries import Queries
+from nextpoi.models.contract import Model, Run
+
+
+class _Counting(Model):
+    def fit(self, log: Log, run: Run) -> None:
+        self._counts = log.poi_counts()
+
+    def state(self) -> Arrays:
+        return {"counts": self._counts}
+
+    def restore(self, state: Arrays, device: str) -> None:
+        self._counts = state["counts"]
+
+    def _popularity(self, queries: Queries) -> Floats:
+        """Training check-ins of every place, with 0 for those that came later."""
+        counts = np.zeros(len(queries.places))
+        counts[: len(self._counts)] = self._counts
+        return counts
+
+    def _tie_breaks(self, queries: Queries) -> Floats:
+        """Popularity, scaled to count for less than one visit."""
+        counts = self._popularity(queries)
+        return np.tile(counts / (counts.max() + 1), (len(queries), 1))
+
+
+class Popular(_Counting):
+    """The places with the most check-ins, the same for everyone."""
+
+    def score(self, queries: Queries) -> Floats:
+        return np.broadcast_to(self._popularity(queries), (len(queries), len(queries.places)))
+
+
+class Frequent(_Counting):
+    """The places that the user has visited most, then the popular ones."""
+
+    def score(self, queries: Queries) -> Floats:
+        scores, visits = self._tie_breaks(queries), queries.visits().tocoo()
+        scores[visits.coords] += visits.data
+        return scores
+
+
+class Recent(_Counting):
+    """The user's own places, a visit counting half for every 30 days, then the popular ones."""
+
+    def score(self, queries: Queries) -> Floats:
+        scores, visits = self._tie_breaks(queries), queries.visits(half_life_days=30).tocoo()
+        scores[visits.coords] = 1 + visits.data
+        return scores
+
+
+class Nearby(_Counting):
+    """Popular places close to the last one: the root of their check-ins over (0.1 + km)."""
+
+    needs = ("coordinates",)
+
+    def score(self, queries: Queries) -> Floats:
+        points, last = queries.places.points, queries.last_poi()
+        km = np.nan_to_num(distances_km(points[last], points), copy=False, nan=FARTHEST_KM)
+        km[last == UNKNOWN] = FARTHEST_KM
+        return np.sqrt(self._popularity(queries)) / (0.1 + km)

@@ -1,0 +1,29 @@
+"""Logs hold people's homes. A private place is offered only to those who have been there."""
+
+import re
+
+import numpy as np
+
+from nextpoi.data.arrays import Bools
+from nextpoi.data.log import Log
+
+MIN_VISITORS = 3
+
+# Narrow enough to pass over "Furniture / Home Store", "Funeral Home" and "Private School".
+_HOME = re.compile(
+    r".*\(private\).*"
+    r"|(my |private )?(home|house|residence|apartment|flat|condo)s?"
+    r"|(private|home)[ _/-]*(private|place|address)?"
+    r"|residential([ _]building.*)?|apartment or condo",
+    re.IGNORECASE,
+)
+
+
+def is_public(log: Log, min_visitors: int) -> Bools:
+    """Whether each place may be offered to anyone. A threshold of 0 switches the rule off."""
+    places = log.places
+    if min_visitors == 0:
+        return np.ones(len(places), bool)
+    homes = np.array([*(bool(_HOME.fullmatch(name)) for name in places.category.vocabulary), False])
+    open_to_all = (log.poi_visitors() >= min_visitors) & ~homes[places.category.codes]
+    return open_to_all | places.marked_public

@@ -1,0 +1,101 @@
+"""A table of check-ins to a log."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextpoi.data.arrays import starts_of
+from nextpoi.data.log import Checkins, Log, Source
+from nextpoi.data.vocabulary import Labels
+from nextpoi.reading import fields
+from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.places import read_place_table, settle_places
+from nextpoi.reading.sources import open_table
+from nextpoi.reading.table import Table
+from nextpoi.reading.times import read_times
+from nextpoi.reading.zones import locate_in_time, place_zones
+
+_OWN_TO_CHECKINS = ("user", "time", "tz_offset_min", "trajectory", "split")
+
+
+def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
+    if pois is None:
+        return to_log(open_table(source, options, ["user", "poi", "time"]), options)
+    # With a table of places, a choice of column for what describes a place refers to that table.
+    about_visits = {r: n for r, n in options.columns.items() if r in (*_OWN_TO_CHECKINS, "poi")}
+    about_places = {r: n for r, n in options.columns.items() if r not in _OWN_TO_CHECKINS}
+    for_log, for_places = (
+        options.model_copy(update={"columns": chosen}) for chosen in (about_visits, about_places)
+    )
+    table = open_table(source, for_log, ["user", "poi", "time"])
+    return to_log(table, options, listed=read_place_table(pois, for_places, table.notes))
+
+
+def to_log(
+    table: Table, options: ReadOptions, listed: pl.DataFrame | None = None, known: Log | None = None
+) -> Log:
+    """`listed` is a table of places; `known` is a model's log, if this is a request to it."""
+    rows, about_places = _usable_rows(table, options)
+    user, poi = fields.to_labels(rows["user"]), fields.to_labels(about_places["poi"])
+    places = settle_places(about_places, poi, rows["clock"].to_numpy(), listed, table.notes)
+    zones, origin = place_zones(places, options.timezone, known)
+    table.notes += _time_notes(rows, origin)
+    row_zones = Labels(zones.codes[poi.codes], zones.vocabulary)
+    time, offset_min, zone = locate_in_time(rows, row_zones, user.codes)
+
+    oldest_first = np.argsort(time, kind="stable")
+    sequence = np.argsort(user.codes[oldest_first], kind="stable")
+    order = oldest_first[sequence]
+    log = Log(
+        users=user.vocabulary,
+        places=places,
+        zones=zone.vocabulary,
+        starts=starts_of(np.bincount(user.codes)),
+        checkins=Checkins(poi.codes, time, offset_min, zone.codes)[order],
+        sequence=sequence,
+        trajectory=fields.to_labels(rows["trajectory"][order]) if "trajectory" in rows else None,
+        part=rows["split"].to_numpy()[order] if "split" in rows else None,
+    )
+    if options.drop_duplicates:
+        log = _without_duplicates(log, table)
+    return replace(log, source=Source(table.name, table.columns, (*table.notes,), table.set_aside))
+
+
+def _usable_rows(table: Table, options: ReadOptions) -> tuple[pl.DataFrame, pl.DataFrame]:
+    user = fields.ids(table, "user") if "user" in table.columns else pl.lit("")
+    about_places = fields.place_columns(table)
+    rows = read_times(table, options.time_format)
+    in_utc = options.utc or "utc" in table.columns["time"].casefold()
+    if in_utc and not rows["absolute"].all():
+        table.notes.append("Times without a zone were read as UTC.")
+    rows = rows.with_columns(
+        user=user,
+        absolute=pl.col("absolute") | in_utc,
+        offset=pl.lit(fields.offsets(table)).fill_null(pl.col("offset")),
+    )
+    if "trajectory" in table.columns:
+        rows = rows.with_columns(trajectory=fields.ids(table, "trajectory"))
+    if "split" in table.columns:
+        rows = rows.with_columns(split=fields.parts(table))
+    usable = table.usable_rows(options.skip_bad_rows)
+    return rows.filter(usable), about_places.filter(usable)
+
+
+def _time_notes(rows: pl.DataFrame, origin: str) -> list[str]:
+    notes = []
+    if not rows["absolute"].all():
+        notes.append("Times without a zone were read as local; pass --utc if they are UTC.")
+    if not rows["offset"].has_nulls():
+        return [*notes, "Local time comes from the offsets in the data."]
+    rest = "" if rows["offset"].is_null().all() else ", where the data gives no offset,"
+    return [*notes, f"Local time{rest} is that of {origin}."]
+
+
+def _without_duplicates(log: Log, table: Table) -> Log:
+    firsts = log.distinct_rows()
+    if dropped := len(log) - len(firsts):
+        table.set_aside["duplicate"] = dropped
+        table.notes.append(f"Set aside {dropped:,} rows that repeat a user, place and instant.")
+    return log.take(firsts)

@@ -1,0 +1,56 @@
+"""One position, category and name for each place, from rows that may disagree."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextpoi.data.arrays import Ints
+from nextpoi.data.places import LABELS, Places
+from nextpoi.data.vocabulary import Labels
+from nextpoi.reading.fields import place_columns, to_labels
+from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.sources import open_table
+
+
+def read_place_table(source: Any, options: ReadOptions, notes: list[str]) -> pl.DataFrame:
+    table = open_table(source, options, ["poi"], "the table of places")
+    rows = place_columns(table).filter(table.usable_rows(options.skip_bad_rows))
+    notes += table.notes
+    return rows
+
+
+def settle_places(
+    rows: pl.DataFrame, poi: Labels, time: Ints, listed: pl.DataFrame | None, notes: list[str]
+) -> Places:
+    """A place takes each value from the table of places, else from its earliest row with one.
+
+    Taking the earliest means that later check-ins, which may be held out, change nothing.
+    """
+    ids = pl.Series("poi", list(poi.vocabulary), pl.String)
+    oldest_first = np.argsort(time, kind="stable")
+    settled = ids.to_frame().with_columns(
+        _first_values(column, poi, oldest_first) for column in rows.drop("poi")
+    )
+    if listed is not None:
+        entries = listed.group_by("poi").agg(pl.all().drop_nulls().first())
+        settled = settled.update(entries, on="poi", maintain_order="left")
+        if unlisted := (~ids.is_in(entries["poi"].implode())).sum():
+            notes.append(f"{unlisted:,} of {len(ids):,} places are not in the table of places.")
+    return Places(
+        ids=poi.vocabulary,
+        lat=settled["lat"].to_numpy(),
+        lon=settled["lon"].to_numpy(),
+        marked_public=settled["public"].fill_null(False).to_numpy(),
+        **{label: to_labels(settled[label]) for label in LABELS},
+    )
+
+
+def _first_values(column: pl.Series, poi: Labels, order: Ints) -> pl.Series:
+    if column.null_count() == len(column):
+        return column.head(len(poi.vocabulary))
+    if column.has_nulls():
+        order = order[column.is_not_null().to_numpy()[order]]
+    first = np.full(len(poi.vocabulary), len(order))
+    np.minimum.at(first, poi.codes[order], np.arange(len(order)))
+    return column.gather(pl.Series(order).extend_constant(None, 1).gather(first))

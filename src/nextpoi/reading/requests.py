@@ -1,0 +1,69 @@
+"""The parts of a request that need reading: its history and its time."""
+
+import os
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextpoi.data.clock import to_iso
+from nextpoi.data.log import Log
+from nextpoi.data.vocabulary import Labels, Vocabulary
+from nextpoi.errors import DataError
+from nextpoi.reading.checkins import to_log
+from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.sources import open_table
+from nextpoi.reading.times import read_moment
+from nextpoi.reading.zones import locate_in_time
+
+Moment = str | float | datetime
+
+
+def read_history(history: Any, options: ReadOptions, known: Log, undated: int | None) -> Log | None:
+    """Read a file, a frame, or a list of (poi, time) pairs, of dicts or of ids. None if empty.
+
+    Bare ids are visits in the order given, all at the instant `undated`, if there is one.
+    """
+    if not isinstance(history, str | os.PathLike) and not hasattr(history, "columns"):
+        if not isinstance(history, Iterable) or isinstance(history, Mapping):
+            raise DataError("A history is a path, a data frame, or a list of (poi, time) pairs.")
+        entries = list(history)
+        if entries and all(isinstance(entry, str | int | np.integer) for entry in entries):
+            if undated is None:
+                raise DataError("With `at`, a history needs times. Give (poi, time) pairs.")
+            entries = [(poi, to_iso(undated)) for poi in entries]
+        records = [_record(entry) for entry in entries]
+        history = pl.DataFrame(records, infer_schema_length=None)
+    if getattr(history, "empty", False) or (isinstance(history, pl.DataFrame) and not len(history)):
+        return None
+    return to_log(
+        open_table(history, options, ["poi", "time"], "the history"), options, known=known
+    )
+
+
+def _record(entry: Any) -> dict[str, str | None]:
+    if isinstance(entry, tuple | list) and len(entry) == 2:
+        entry = {"poi": entry[0], "time": entry[1]}
+    if not isinstance(entry, Mapping):
+        raise DataError(
+            f"The history holds {entry!r:.60}. Give (poi, time) pairs, dicts with those keys, or "
+            "ids alone, and do not mix ids with the others."
+        )
+    return {str(key): None if value is None else str(value) for key, value in entry.items()}
+
+
+class RequestTime:
+    """`--at`, which may still need a zone to become an instant."""
+
+    def __init__(self, at: Moment, utc: bool) -> None:
+        self._stamps = read_moment(at, "--at")
+        self.is_local = not (utc or self._stamps["absolute"][0])
+        self.clock: int = self._stamps["clock"][0]
+
+    def instant(self, zone: str) -> int:
+        if not self.is_local:
+            return self.clock
+        only = np.zeros(1, np.int32)
+        return int(locate_in_time(self._stamps, Labels(only, Vocabulary([zone])), only)[0][0])

@@ -1,0 +1,87 @@
+"""Opening a file or a data frame as a table."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextpoi.errors import DataError, FileError
+from nextpoi.reading.delimited import read_delimited
+from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.roles import assign_roles
+from nextpoi.reading.table import Table
+
+
+def open_table(
+    source: Any, options: ReadOptions, required: Sequence[str], frame_name: str = "the data frame"
+) -> Table:
+    """`source` is a path, or a polars or pandas frame."""
+    if isinstance(source, str | os.PathLike):
+        table = _open_file(os.fspath(source), options, required)
+    elif isinstance(source, pl.DataFrame | pl.LazyFrame):
+        table = _from_polars(frame_name, source.lazy(), options, required)
+    elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        table = _from_pandas(frame_name, source, options, required)
+    else:
+        raise DataError(
+            f"Cannot read a {type(source).__name__}. Give a path, or a pandas or polars data frame."
+        )
+    if table.frame.is_empty():
+        raise DataError(f"{table.name} is empty: it has columns but no rows. Export it again.")
+    return table
+
+
+def _open_file(name: str, options: ReadOptions, required: Sequence[str]) -> Table:
+    try:
+        data = Path(name).expanduser().read_bytes()
+    except OSError as error:
+        raise FileError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+    if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
+        raise DataError(f"{name} is an archive or a workbook. Unpack it, or save it as CSV.")
+    if not data.startswith(b"PAR1"):
+        return read_delimited(name, data, options, required)
+    try:
+        return _from_polars(name, pl.scan_parquet(data), options, required)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise DataError(f"{name} is a damaged or cut-off Parquet file. Export it again.") from error
+
+
+def _from_polars(
+    name: str, frame: pl.LazyFrame, options: ReadOptions, required: Sequence[str]
+) -> Table:
+    header = frame.collect_schema().names()
+    positions = assign_roles(name, header, options.columns, required)
+    cells = frame.select(**{role: pl.nth(i) for role, i in positions.items()}).collect()
+    return _frame_table(name, cells, header, positions)
+
+
+def _from_pandas(name: str, frame: Any, options: ReadOptions, required: Sequence[str]) -> Table:
+    header = [str(column) for column in frame.columns]
+    positions = assign_roles(name, header, options.columns, required)
+    cells = pl.DataFrame({role: _from_series(frame.iloc[:, i]) for role, i in positions.items()})
+    return _frame_table(name, cells, header, positions)
+
+
+def _from_series(column: Any) -> pl.Series:
+    """Polars's own conversion needs PyArrow, which pandas users need not have."""
+    if zone := getattr(column.dtype, "tz", None):
+        instants = pl.Series(column.dt.tz_convert(None).dt.as_unit("us").to_numpy())
+        if key := getattr(zone, "key", "UTC" if str(zone) == "UTC" else None):
+            return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(key)
+    elif column.dtype.kind == "M":
+        return pl.Series(column.dt.as_unit("us").to_numpy())
+    elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return pl.Series(column.to_numpy())
+    return pl.Series(
+        column.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String
+    )
+
+
+def _frame_table(
+    name: str, cells: pl.DataFrame, header: Sequence[str], positions: dict[str, int]
+) -> Table:
+    columns = {role: header[position] for role, position in positions.items()}
+    return Table(name, cells, columns, np.arange(1, len(cells) + 1))

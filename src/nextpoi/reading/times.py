@@ -1,0 +1,130 @@
+"""Cells to clock readings, before any zone is applied."""
+
+from datetime import datetime
+
+import polars as pl
+
+from nextpoi.data.clock import MINUTE, SECOND
+from nextpoi.errors import DataError, OptionError
+from nextpoi.reading.table import Table
+
+_FORMATS = [
+    f"%Y{dash}%m{dash}%d{clock}"
+    for dash in "-/"
+    for clock in ("T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M", "")
+]
+_ZONE = r"Z|UTC|GMT|[+-]\d\d(?::?\d\d)?"
+_YEAR = 31_556_952 * SECOND
+_PLAUSIBLE = (-70 * _YEAR, 130 * _YEAR)
+# Narrow enough that a number such as 20240503 is never taken for Unix time.
+_PLAUSIBLE_UNIX = (20 * _YEAR, 130 * _YEAR)
+_FIX = 'Write times like 2024-05-03T08:10, or describe them: --time-format "%d/%m/%Y %H:%M".'
+
+
+def read_times(table: Table, time_format: str | None) -> pl.DataFrame:
+    """A row for each cell, with three columns.
+
+    `clock` is in microseconds. It is UTC where `absolute`, and otherwise a reading with no zone.
+    `offset` is the local offset in minutes, where the cell gives one.
+    """
+    cells = table.frame["time"]
+    if isinstance(cells.dtype, pl.Datetime | pl.Date):
+        table.reject(cells.is_null(), "no time")
+        stamps = _from_datetimes(cells)
+    else:
+        texts = table.text("time")
+        table.reject(texts.is_null(), "no time")
+        unix = _from_numbers(texts) if time_format is None else None
+        stamps = _from_texts(texts, time_format) if unix is None else unix
+    clock = stamps["clock"]
+    if time_format is None:
+        table.reject(clock.is_null(), "time is not understood", "time", _FIX)
+    table.reject(clock.is_null(), f"time does not fit {time_format}", "time")
+    table.reject(~clock.is_between(*_PLAUSIBLE), "time is not between 1900 and 2100", "time")
+    return stamps
+
+
+def read_moment(value: str | float | datetime, option: str) -> pl.DataFrame:
+    """One time given as an option, under the same rules."""
+    frame = pl.DataFrame({"time": [str(value)]})
+    table = Table(option, frame, {"time": option}, pl.Series([1]).to_numpy())
+    stamps = read_times(table, None)
+    if table.set_aside:
+        raise OptionError(
+            f"{option} {value!r} is not a time. Write it like 2024-05-03T08:10, "
+            "2024-05-03T08:10+09:00 or as Unix seconds."
+        )
+    return stamps
+
+
+def _stamps(clock: pl.Series, absolute: pl.Series | bool, offset: pl.Series | None) -> pl.DataFrame:
+    return clock.to_frame("clock").with_columns(
+        absolute=absolute, offset=pl.lit(offset).cast(pl.Int16)
+    )
+
+
+def utc_offsets(zoned: pl.Series) -> pl.Series:
+    offset = zoned.dt.base_utc_offset() + zoned.dt.dst_offset()
+    return offset.dt.total_minutes().cast(pl.Int16)
+
+
+def _from_datetimes(cells: pl.Series) -> pl.DataFrame:
+    zone = getattr(cells.dtype, "time_zone", None)
+    offset = None if zone in (None, "UTC", "Etc/UTC") else utc_offsets(cells)
+    return _stamps(cells.dt.epoch("us"), zone is not None, offset)
+
+
+def _from_numbers(texts: pl.Series) -> pl.DataFrame | None:
+    """Unix time, in whichever unit makes the column plausible; None if it is not numbers."""
+    sample = texts.drop_nulls().head(1000).cast(pl.Float64, strict=False)
+    typical = sample.median()
+    if sample.null_count() * 2 > len(sample) or not isinstance(typical, float):
+        return None
+    low, high = _PLAUSIBLE_UNIX
+    unit = next((u for u in (SECOND, 1000, 1, 0.001) if low <= typical * u <= high), None)
+    if unit is None:
+        return None
+    clock = (texts.cast(pl.Float64, strict=False) * unit).round().cast(pl.Int64, strict=False)
+    return _stamps(clock, True, None)
+
+
+def _from_texts(texts: pl.Series, time_format: str | None) -> pl.DataFrame:
+    if time_format is not None:
+        try:
+            parsed = texts.str.to_datetime(time_format, time_unit="us", strict=False)
+        except pl.exceptions.PolarsError as error:
+            raise DataError(f"--time-format {time_format!r} is not usable. {_FIX}") from error
+        clock = parsed.dt.epoch("us")
+        if getattr(parsed.dtype, "time_zone", None) is None:
+            return _stamps(clock, time_format.startswith("%s"), None)
+        written = texts.str.extract(r"(?::\d\d(?:\.\d+)?|[AP]M)\s*([+-]\d\d:?\d\d)")
+        return _stamps(clock, True, _telling(_minutes(written)))
+
+    zone = texts.str.extract(rf":\d\d(?:\.\d+)? ?({_ZONE})$")
+    if zone.null_count() < len(zone):
+        texts = texts.str.strip_suffix(zone.fill_null("")).str.strip_chars_end()
+    clock = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
+    for pattern in _FORMATS:
+        parsed = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        clock = clock.fill_null(parsed.dt.epoch("us"))
+        if clock.null_count() == texts.null_count():
+            break
+    clock = clock.set(~texts.str.contains(r"^\d{4}").fill_null(False), None)
+    minutes = _minutes(zone)
+    clock = (clock - minutes.fill_null(0) * MINUTE).set(
+        minutes.abs().gt(14 * 60).fill_null(False), None
+    )
+    return _stamps(clock, zone.is_not_null(), _telling(minutes))
+
+
+def _minutes(zone: pl.Series) -> pl.Series:
+    """`+05:30` as 330; null for `Z` and for no zone."""
+    digits = (
+        zone.str.replace(":", "", literal=True).str.pad_end(5, "0").cast(pl.Int64, strict=False)
+    )
+    return digits.sign() * (digits.abs() // 100 * 60 + digits.abs() % 100)
+
+
+def _telling(minutes: pl.Series) -> pl.Series | None:
+    """A column that is all `+00:00` is in UTC, and says nothing about local time."""
+    return minutes if minutes.ne(0).any() else None

@@ -1,0 +1,1 @@
+"""A fitted model with its ids and histories: training, requests, saving and loading."""

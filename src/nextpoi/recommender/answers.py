@@ -1,0 +1,86 @@
+"""What a request gets back."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from nextpoi.data.arrays import UNKNOWN, Floats, Ints
+from nextpoi.data.places import Places
+from nextpoi.data.queries import Queries
+from nextpoi.errors import some_of
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """A place, by the user's own id. Scores compare only within one answer."""
+
+    poi: str
+    score: float
+    name: str | None = None
+    category: str | None = None
+    lat: float | None = None
+    lon: float | None = None
+
+    @classmethod
+    def of(cls, places: Places, poi: int, score: float) -> Self:
+        located = not np.isnan(places.lat[poi])
+        position = (float(places.lat[poi]), float(places.lon[poi])) if located else (None, None)
+        return cls(places.ids[poi], score, places.name[poi], places.category[poi], *position)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The places, best first, and what the model did not know. Iterate or index it.
+
+    Attributes:
+        history_length: How many check-ins counted.
+        unknown_pois: Ids in the history that were not in the training log.
+    """
+
+    recommendations: list[Recommendation]
+    history_length: int
+    unknown_user: bool = False
+    unknown_pois: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        user: str | None,
+        query: Queries,
+        pois: Ints,
+        scores: Floats,
+        known_pois: int,
+        notes: list[str],
+    ) -> Self:
+        past = query.history(0).poi
+        unknown_user = user is not None and bool(query.user[0] == UNKNOWN)
+        unknown_pois = list(query.places.ids.take(np.unique(past[past >= known_pois])))
+        if unknown_user:
+            notes.append(f"User {user!r} is not in the model.")
+        if unknown_pois:
+            notes.append(f"The model has not seen these places: {some_of(unknown_pois)}.")
+        if not len(past):
+            notes.append("There is no history to go on, so the answer is not personal.")
+        if len(pois) < query.k:
+            notes.append(
+                f"Only {len(pois):,} of the {query.k:,} places asked for can be offered. Filters "
+                "leave some out, and so does the private-place rule (train --min-visitors)."
+            )
+        found = zip(pois.tolist(), scores.tolist(), strict=True)
+        places = [Recommendation.of(query.places, poi, score) for poi, score in found]
+        return cls(places, len(past), unknown_user, unknown_pois, notes)
+
+    def __len__(self) -> int:
+        return len(self.recommendations)
+
+    def __iter__(self) -> Iterator[Recommendation]:
+        return iter(self.recommendations)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.recommendations[index]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)

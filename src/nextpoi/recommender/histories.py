@@ -1,0 +1,93 @@
+"""Where a request's history comes from: the model's own log, and rows sent with the request."""
+
+from collections import Counter
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from nextpoi.data.arrays import UNKNOWN, Ints
+from nextpoi.data.log import Checkins, Log
+from nextpoi.data.places import Places
+from nextpoi.data.queries import Eligibility, Queries
+from nextpoi.data.vocabulary import Vocabulary
+from nextpoi.errors import DataError, some_of
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Spans of `checkins`, one for each of `user`, in a model's numbering grown by anything new."""
+
+    user: Ints
+    checkins: Checkins
+    start: Ints
+    end: Ints
+    places: Places
+    zones: Vocabulary
+
+    @classmethod
+    def of_everyone(cls, log: Log) -> "Histories":
+        user = np.arange(len(log.users), dtype=np.int32)
+        return cls(user, log.checkins, log.starts[:-1], log.starts[1:], log.places, log.zones)
+
+    @classmethod
+    def of_one(cls, log: Log, user: str | None, sent: Log | None) -> "Histories":
+        number = UNKNOWN if user is None else log.users.number(user)
+        checkins, places, zones = _rows_of(log, number), log.places, log.zones
+        if sent is not None:
+            sent = sent.where(sent.user == _sender(sent, user))
+            places, zones = places.extended(sent.places), zones.extended(sent.zones)
+            renumbered = replace(
+                sent.checkins,
+                poi=places.ids.numbers(sent.places.ids)[sent.checkins.poi],
+                zone=zones.numbers(sent.zones)[sent.checkins.zone].astype(np.int16),
+            )
+            checkins = _merged(checkins, renumbered)
+        span = np.array([0]), np.array([len(checkins)])
+        return cls(np.array([number], np.int32), checkins, *span, places, zones)
+
+    def until(self, at: Ints) -> "Histories":
+        """Keep what each user did up to and including their own instant in `at`."""
+        time, spans = self.checkins.time, zip(self.start, self.end, at, strict=True)
+        kept = [time[start:end].searchsorted(moment, "right") for start, end, moment in spans]
+        return replace(self, end=self.start + np.array(kept))
+
+    def latest_zones(self, defaults: list[str]) -> list[str]:
+        spans = zip(self.start.tolist(), self.end.tolist(), defaults, strict=True)
+        return [
+            self.zones[self.checkins.zone[end - 1]] if end > start else default
+            for start, end, default in spans
+        ]
+
+    def queries(self, eligibility: Eligibility, k: int) -> Queries:
+        return Queries(
+            self.user, self.places, eligibility, self.checkins, self.start, self.end, k=k
+        )
+
+
+def _rows_of(log: Log, user: int) -> Checkins:
+    return log.checkins[slice(0) if user == UNKNOWN else slice(*log.starts[user : user + 2])]
+
+
+def _sender(sent: Log, user: str | None) -> int:
+    """Whose rows to take from a history, which may have come with a column of users."""
+    if user is not None and user in sent.users:
+        return sent.users.number(user)
+    if len(sent.users) == 1 and (user is None or "user" not in sent.source.columns):
+        return 0
+    raise DataError(
+        f"{sent.source.name} holds the check-ins of {some_of(list(sent.users))}. "
+        "Choose one of them with --user."
+    )
+
+
+def _merged(stored: Checkins, sent: Checkins) -> Checkins:
+    """Both, in time order. Sending a check-in that is already stored does not count it twice."""
+    held = Counter(zip(stored.poi.tolist(), stored.time.tolist(), strict=True))
+    is_new = np.empty(len(sent), bool)
+    for row, key in enumerate(zip(sent.poi.tolist(), sent.time.tolist(), strict=True)):
+        held[key] -= 1
+        is_new[row] = held[key] < 0
+    new = sent[is_new]
+    columns = ((getattr(stored, f.name), getattr(new, f.name)) for f in fields(Checkins))
+    both = Checkins(*map(np.concatenate, columns))
+    return both[np.argsort(both.time, kind="stable")]

@@ -1,0 +1,166 @@
+"""A fitted model with the ids, places and histories that it needs to answer requests."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextpoi.data.arrays import starts_of
+from nextpoi.data.clock import SECOND
+from nextpoi.data.log import Log
+from nextpoi.errors import FileError, OptionError
+from nextpoi.files import StrPath
+from nextpoi.models.contract import Model
+from nextpoi.models.registry import MODELS, make_models, model_class
+from nextpoi.progress import Progress
+from nextpoi.ranking.private import is_public
+from nextpoi.ranking.ranks import top_places
+from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.requests import Moment, read_history
+from nextpoi.reading.writing import describe_places, texts
+from nextpoi.recommender.answers import Answer
+from nextpoi.recommender.histories import Histories
+from nextpoi.recommender.model_file import read_model_file, write_model_file
+from nextpoi.recommender.requests import QueryMaker, Request
+
+Ids = str | int | Iterable[str | int]
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    """How a model was trained. `validation_ndcg` is NDCG@10 where the epochs were chosen."""
+
+    seed: int
+    time_given: bool
+    min_visitors: int
+    epochs: int
+    validation_ndcg: float | None
+    train_seconds: float
+    notes: list[str]
+
+
+class Recommender:
+    """What `nextpoi.train` and `nextpoi.load` return."""
+
+    def __init__(self, model: Model, log: Log, training: TrainingRecord) -> None:
+        self.model, self.log, self.training = model, log, training
+        self._maker = QueryMaker(log, is_public(log, training.min_visitors), training.time_given)
+
+    def __repr__(self) -> str:
+        log = self.log
+        return f"Recommender({self.model.name}, {len(log.users):,} users, {len(log.places):,} POIs)"
+
+    def recommend(
+        self,
+        user: str | int | None = None,
+        history: Any = None,
+        *,
+        at: Moment | None = None,
+        k: int = 10,
+        near: tuple[float, float] | None = None,
+        within_km: float | None = None,
+        category: Ids | None = None,
+        only: Ids | None = None,
+        exclude: Ids | None = None,
+        new_only: bool = False,
+        **reading: Any,
+    ) -> Answer:
+        """Where someone will go next.
+
+        Args:
+            user: An id from the log. An unknown one is answered from `history` alone.
+            history: Check-ins to add to the user's: (poi, time) pairs, dicts, POI ids oldest first,
+                a data frame or a file.
+            at: The time of the request. Only check-ins up to then count.
+            k: The most places to return.
+            near: Latitude and longitude; only places `within_km` of it are offered.
+            within_km: The radius around `near`.
+            category: Offer only this category, or these, in any letter case.
+            only: Offer only these POIs.
+            exclude: Never offer these POIs.
+            new_only: Offer only places that are not in the history.
+            **reading: How to read `history` and `at`, as for `nextpoi.read`.
+        """
+        if user is None and history is None:
+            raise OptionError("Say whom to recommend for: give a user, a history or both.")
+        request = Request(
+            at=at,
+            k=k,
+            near=near,
+            within_km=within_km,
+            category=category,
+            only=only,
+            exclude=exclude,
+            new_only=new_only,
+        )
+        options = ReadOptions(**reading)
+        user = None if user is None else str(user).strip()
+        sent = None
+        if history is not None:
+            undated = self._maker.last_checkin + SECOND if at is None else None
+            sent = read_history(history, options, self.log, undated)
+        notes = list(sent.source.notes) if sent else []
+        histories = Histories.of_one(self.log, user, sent)
+        queries = self._maker.queries(request, histories, options, notes)
+        [(pois, scores)] = top_places(self.model, queries)
+        return Answer.of(user, queries, pois, scores, len(self.log.places), notes)
+
+    def recommend_all(
+        self, *, timezone: str | None = None, utc: bool = False, progress: bool = True, **asked: Any
+    ) -> pl.DataFrame:
+        """Every user's next places: user, rank, poi, score and what describes the place.
+
+        Takes `at`, `k` and the filters of `recommend`.
+        """
+        notes: list[str] = []
+        options, histories = (
+            ReadOptions(timezone=timezone, utc=utc),
+            Histories.of_everyone(self.log),
+        )
+        queries = self._maker.queries(Request(**asked), histories, options, notes)
+        display, by_user, scores = Progress(progress), [], []
+        for note in notes:
+            display.say(note)
+        with display.bar("Recommending", len(queries)) as advance:
+            for found, scored in top_places(self.model, queries):
+                by_user.append(found)
+                scores.append(scored)
+                advance(1)
+        pois, lengths = np.concatenate(by_user), np.array([len(found) for found in by_user])
+        return pl.DataFrame(
+            {
+                "user": texts(self.log.users, np.repeat(queries.user, lengths)),
+                "rank": np.arange(len(pois)) - np.repeat(starts_of(lengths)[:-1], lengths) + 1,
+                "poi": texts(self.log.places.ids, pois),
+                "score": np.concatenate(scores).astype(np.float64),
+                **describe_places(self.log.places, pois),
+            }
+        )
+
+    def save(self, path: StrPath) -> None:
+        """Write one file that holds everything, the users' histories included."""
+        manifest = {
+            "written_by": version("nextpoi"),
+            "model": self.model.name,
+            "options": self.model.options.model_dump(mode="json"),
+            "training": asdict(self.training),
+        }
+        write_model_file(path, manifest, self.log, self.model.state())
+
+    @classmethod
+    def load(cls, path: StrPath, device: str, own: type[Model] | None) -> "Recommender":
+        manifest, log, state = read_model_file(path)
+        name = manifest["model"]
+        if own is None and name not in MODELS:
+            raise FileError(
+                f"{path} holds a model named {name!r}, which is not built in. Upgrade nextpoi or, "
+                "if it is your own, pass its class: nextpoi.load(path, model=YourModel)."
+            )
+        if own is not None and own.name != name:
+            raise FileError(f"{path} holds {name!r}, not {own.name!r}. Pass that model's class.")
+        [model] = make_models([(own or model_class(name))()], {name: manifest["options"]})
+        model.restore(state, device)
+        return cls(model, log, TrainingRecord(**manifest["training"]))

@@ -1,0 +1,99 @@
+"""From what a user asks to the queries that a model answers."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from nextpoi.data.arrays import Bools, Ints
+from nextpoi.data.log import Log
+from nextpoi.data.queries import Queries
+from nextpoi.errors import some_of
+from nextpoi.options import Options
+from nextpoi.ranking.filters import Filter
+from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.requests import RequestTime
+from nextpoi.reading.zones import zones_at
+from nextpoi.recommender.histories import Histories
+
+
+def _as_texts(value: Any) -> Any:
+    """One id, or several. Numbers are ids too, spelled as Python spells them."""
+    if value is None:
+        return None
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(str(item).strip() for item in (value if several else [value]))
+
+
+Texts = Annotated[tuple[str, ...] | None, BeforeValidator(_as_texts)]
+
+
+class Request(Options):
+    """What a request for one user and a request for all of them share."""
+
+    at: Any = None
+    k: int = Field(default=10, ge=1, le=10**9)
+    near: tuple[float, float] | None = None
+    within_km: float | None = None
+    category: Texts = None
+    only: Texts = None
+    exclude: Texts = None
+    new_only: bool = False
+
+
+class QueryMaker:
+    """Applies requests to one fitted model's log."""
+
+    def __init__(self, log: Log, public: Bools, time_given: bool) -> None:
+        self.log, self.public, self.time_given = log, public, time_given
+        self.last_checkin = int(log.checkins.time.max())
+
+    def queries(
+        self, request: Request, histories: Histories, options: ReadOptions, notes: list[str]
+    ) -> Queries:
+        wanted = Filter(
+            request.near,
+            request.within_km,
+            request.category,
+            request.only,
+            request.exclude or (),
+            request.new_only,
+        )
+        eligibility = wanted.eligibility(histories.places, self.public)
+        notes += wanted.notes(histories.places)
+        if request.at is None:
+            return histories.queries(eligibility, request.k)
+        near = zones_at([request.near])[0] if request.near else None
+        default_zone = near or options.timezone or self.log.commonest_zone
+        at = _instants(
+            RequestTime(request.at, options.utc), histories, options, default_zone, notes
+        )
+        if at.min() < self.last_checkin:
+            notes.append(
+                "Histories stop at --at, but the model was trained on later check-ins too. "
+                "To measure accuracy, use evaluate."
+            )
+        queries = histories.until(at).queries(eligibility, request.k)
+        if not self.time_given:
+            return queries
+        return queries.asked_at(at, list(histories.zones), default_zone)
+
+
+def _instants(
+    when: RequestTime, histories: Histories, options: ReadOptions, default: str, notes: list[str]
+) -> Ints:
+    """A time without a zone is local to `--timezone`, else to where each user then was."""
+    if not when.is_local:
+        return np.full(len(histories.user), when.clock)
+
+    def in_zones(zones: list[str]) -> Ints:
+        instants = {zone: when.instant(zone) for zone in dict.fromkeys(zones)}
+        return np.array([instants[zone] for zone in zones])
+
+    zones = [options.timezone or default] * len(histories.user)
+    if options.timezone is None:
+        zones = histories.latest_zones(zones)
+        zones = histories.until(in_zones(zones)).latest_zones(zones)
+    notes.append(f"--at has no zone, so it was read as local to {some_of(sorted(set(zones)))}.")
+    return in_zones(zones)

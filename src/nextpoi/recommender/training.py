@@ -1,0 +1,54 @@
+"""Training for use, which ends with a model that knows the whole log."""
+
+from time import perf_counter
+
+import numpy as np
+from pydantic import Field
+
+from nextpoi.data.log import Log
+from nextpoi.evaluation.fitting import Settings, fit_on_split
+from nextpoi.evaluation.protocols import LatestTenth
+from nextpoi.models.contract import Fit, Model, Run
+from nextpoi.progress import Progress
+from nextpoi.ranking.private import MIN_VISITORS
+from nextpoi.recommender.recommender import Recommender, TrainingRecord
+
+
+class TrainSettings(Settings):
+    min_visitors: int = Field(default=MIN_VISITORS, ge=0)
+
+
+def train_on_everything(
+    model: Model, log: Log, settings: TrainSettings, progress: Progress
+) -> Recommender:
+    """Choose the number of epochs on the newest tenth, then train afresh on all of the log."""
+    started = perf_counter()
+    model.check_needs(log)
+    epochs = ndcg = None
+    if model.stops_early:
+        progress.say("Choosing the number of epochs on the newest tenth of the log")
+        split = LatestTenth(min_visitors=settings.min_visitors).split(log)
+        trial = fit_on_split(model, split, settings, progress)
+        epochs = trial.epochs
+        ndcg = max((epoch.validation_ndcg or 0.0 for epoch in trial.curve), default=None)
+        progress.say(f"Training on the whole log, to epoch {epochs}")
+    log = log.take(log.chronological)
+    run = Run(
+        np.flatnonzero(log.position > 0),
+        settings.seed,
+        settings.device,
+        settings.time_given,
+        epochs=epochs,
+        progress=progress,
+    )
+    fit = model.fit(log, run) or Fit()
+    record = TrainingRecord(
+        seed=settings.seed,
+        time_given=settings.time_given,
+        min_visitors=settings.min_visitors,
+        epochs=fit.epochs,
+        validation_ndcg=ndcg,
+        train_seconds=perf_counter() - started,
+        notes=[*log.source.notes, *fit.notes],
+    )
+    return Recommender(model, log, record)
