@@ -1,16 +1,16 @@
 """Products of a fixed sparse matrix and a dense table, on any device."""
 
-from typing import Any
+from typing import Any, Self
 
-import numba
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nextpoi.models.layers.sparse_kernel import LANES, multiply
+from nextpoi.data.arrays import Ints, starts_of
+from nextpoi.models.layers.cpu import has_kernels, match_threads, raw
+from nextpoi.models.layers.sparse_kernel import LANES, UNROLLED, multiply
 
 
 def as_panels(table: Tensor) -> Tensor:
@@ -20,54 +20,77 @@ def as_panels(table: Tensor) -> Tensor:
 
 def empty_panels(rows: int, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """Each panel lies together in memory, so that it fits a cache that the whole would not."""
-    return like.new_empty((like.shape[1], rows, like.shape[2]), dtype=dtype).transpose(0, 1)
-
-
-def _suits_kernel(x: Tensor) -> bool:
-    return x.is_cpu and x.shape[2] == LANES and x.dtype != torch.float64
-
-
-def _raw(x: Tensor) -> NDArray[Any]:
-    return (x.view(torch.int16) if x.dtype == torch.bfloat16 else x).detach().numpy()
+    _, panels, lanes = like.shape
+    return like.new_empty_strided((rows, panels, lanes), (lanes, rows * lanes, 1), dtype=dtype)
 
 
 class SparseMatrix(nn.Module):
+    """CSR, whose stored row `i` is row `rows[i]` of the matrix."""
+
     starts: Tensor
     columns: Tensor
     weights: Tensor
+    rows: Tensor
 
-    def __init__(self, matrix: csr_array) -> None:
+    def __init__(self, stored: csr_array, rows: Ints | None = None) -> None:
         super().__init__()
-        self.rows: int = matrix.shape[0]
-        for name, array in (
-            ("starts", matrix.indptr.astype(np.int64, copy=False)),
-            ("columns", matrix.indices.astype(np.int32, copy=False)),
-            ("weights", matrix.data.astype(np.float32, copy=False)),
-        ):
+        # Reading the matrix from memory is much of a product's time, so narrow columns pay.
+        column_type = np.uint16 if stored.shape[1] <= 1 << 16 else np.int32
+        self._arrays = (
+            stored.indptr.astype(np.int64, copy=False),
+            stored.indices.astype(column_type, copy=False),
+            stored.data.astype(np.float32, copy=False),
+            np.arange(stored.shape[0]) if rows is None else rows,
+        )
+        for name, array in zip(("starts", "columns", "weights", "rows"), self._arrays, strict=True):
             self.register_buffer(name, torch.from_numpy(array), persistent=False)
+
+    @classmethod
+    def for_reuse(cls, matrix: csr_array) -> Self:
+        """Arranged for many products: rows that read the same columns follow one another, so
+        those stay in cache, and zeros pad each row to whole turns of the kernel's loop."""
+        rows = _similar_rows_together(matrix)
+        matrix = matrix[rows]
+        matrix.sort_indices()
+        lengths = np.diff(matrix.indptr)
+        gaps = -lengths % UNROLLED
+        ends = np.repeat(matrix.indptr[1:], gaps)
+        columns = np.insert(matrix.indices, ends, matrix.indices[ends - 1])
+        padded = (np.insert(matrix.data, ends, 0), columns, starts_of(lengths + gaps))
+        return cls(csr_array(padded, shape=matrix.shape), rows)
 
     def times(
         self, x: Tensor, scale: float = 0.0, base: Tensor | None = None, out: Tensor | None = None
     ) -> Tensor:
         """`self @ x + scale * base` on panels, summed in at least float32, without gradients."""
-        out = empty_panels(self.rows, x) if out is None else out
-        base = out if base is None else base
-        if _suits_kernel(x):
-            threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-            numba.set_num_threads(threads)
-            matrix = (self.starts.numpy(), self.columns.numpy(), self.weights.numpy())
-            multiply(*matrix, _raw(x), scale, _raw(base), _raw(out), threads)
+        out = empty_panels(len(self._arrays[-1]), x) if out is None else out
+        if has_kernels(x) and x.shape[2] == LANES:
+            result = raw(out)
+            added = result if base is None else raw(base)
+            multiply(*self._arrays, raw(x), scale, added, result, match_threads())
             return out
         table = x.flatten(1).to(torch.promote_types(x.dtype, torch.float32))
         product = F.embedding_bag(
-            self.columns,
+            self.columns.int(),
             table,
-            self.starts.to(self.columns.dtype),
+            self.starts.int(),
             mode="sum",
             per_sample_weights=self.weights.to(table.dtype),
             include_last_offset=True,
         ).view(out.shape)
-        return out.copy_(product.add_(base, alpha=scale) if scale else product)
+        if base is not None:
+            product.add_(base[self.rows], alpha=scale)
+        return out.index_copy_(0, self.rows, product.to(out.dtype))
+
+
+def _similar_rows_together(matrix: csr_array) -> Ints:
+    """Sort by min-hashes: the more columns two rows share, the likelier they are to agree."""
+    rng, filled = np.random.default_rng(0), np.diff(matrix.indptr) > 0
+    hashes = np.zeros((3, matrix.shape[0]), np.float32)
+    for keys in hashes:
+        by_entry = rng.random(matrix.shape[1], np.float32)[matrix.indices]
+        keys[filled] = np.minimum.reduceat(by_entry, matrix.indptr[:-1][filled])
+    return np.lexsort(hashes)
 
 
 def _multiply(matrix: csr_array, table: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from nextpoi.data.arrays import Floats, Ints, kernel
 
 LANES = 32
+UNROLLED = 4
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -109,28 +110,29 @@ def multiply(
     starts: Ints,
     columns: Ints,
     weights: Floats,
+    rows: Ints,
     x: NDArray[Any],
     scale: float,
     base: NDArray[Any],
     out: NDArray[Any],
     threads: int,
 ) -> None:
-    """out = matrix @ x + scale * base, for a CSR matrix.
+    """out = matrix @ x + scale * base, for a CSR matrix stored in the order of `rows`.
 
     Threads divide the panels first and the rows second. In a chain of products, each then reads
     what it wrote itself, from its own core's cache.
     """
-    rows, panels = out.shape[:2]
+    panels = out.shape[1]
     shares = max(1, threads // np.gcd(threads, panels))
-    cuts = np.searchsorted(starts, np.linspace(0, starts[rows], shares + 1).astype(np.int64))
-    cuts[shares] = rows
+    cuts = np.searchsorted(starts, np.linspace(0, starts[-1], shares + 1).astype(np.int64))
+    cuts[shares] = len(rows)
     one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     for task in prange(panels * shares):
         panel, share = divmod(np.int64(task), shares)
-        for row in range(cuts[share], cuts[share + 1]):
+        for stored in range(cuts[share], cuts[share + 1]):
             # Four sums hide the latency of an addition; unsigned indices skip a sign check.
             a = b = c = d = _zeros()
-            i, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+            i, end = np.uint64(starts[stored]), np.uint64(starts[stored + 1])
             while i + four <= end:
                 a = _add_scaled(a, weights[i], _load(x, columns[i], panel))
                 b = _add_scaled(b, weights[i + one], _load(x, columns[i + one], panel))
@@ -141,6 +143,7 @@ def multiply(
                 a = _add_scaled(a, weights[i], _load(x, columns[i], panel))
                 i += one
             total = _ordered(_add_scaled(_add_scaled(a, 1, b), 1, _add_scaled(c, 1, d)), x)
+            row = rows[stored]
             if scale:
                 total = _add_scaled(total, scale, _ordered(_load(base, row, panel), base))
             _store(out, row, panel, total)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.polynomial import Polynomial
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 from torch import Tensor, nn
 
 from nextpoi.data.arrays import Floats
@@ -26,71 +26,81 @@ def layer_mean_coefficients(layers: int, skip: str) -> list[float]:
     return [float(coefficient) / (layers + 1) for coefficient in total.coef]
 
 
-def _row_means(matrix: csr_array) -> tuple[SparseMatrix, Floats]:
-    """The matrix with each row divided by its sum, and those sums, with 1 for an empty row."""
-    degrees = matrix @ np.ones(matrix.shape[1], np.float32)
-    degrees[degrees == 0] = 1
-    matrix.sort_indices()
-    matrix.data /= np.repeat(degrees, np.diff(matrix.indptr))
-    return SparseMatrix(matrix), degrees
+def _degrees(matrix: csr_array) -> Floats:
+    """Each row's sum, with 1 for an empty row, which stays empty whatever divides it."""
+    sums = matrix @ np.ones(matrix.shape[1], np.float32)
+    return np.where(sums == 0, np.float32(1), sums)
+
+
+def _row_means(matrix: csr_array) -> SparseMatrix:
+    matrix.data /= np.repeat(_degrees(matrix), np.diff(matrix.indptr))
+    return SparseMatrix.for_reuse(matrix)
+
+
+def _diagonal(values: Floats) -> SparseMatrix:
+    """Scales rows and changes their layout and precision, all in one pass."""
+    return SparseMatrix(diags_array(values, format="csr"))
 
 
 class _View(nn.Module):
-    degrees: Tensor
-
-    def __init__(self, incidence: csr_array) -> None:
+    def __init__(self, incidence: csr_array, coefficients: list[float]) -> None:
         super().__init__()
-        self.to_edges, _ = _row_means(incidence.T.tocsr())
-        self.to_nodes, degrees = _row_means(incidence)
-        self.register_buffer("degrees", torch.from_numpy(degrees)[:, None, None], persistent=False)
+        *lower, leading = coefficients
+        self.ratios = [coefficient / leading for coefficient in lower]
+        degrees = _degrees(incidence)
+        self.times_leading = _diagonal(np.full_like(degrees, leading))
+        self.times_leading_over_degree = _diagonal(leading / degrees)
+        self.times_degree = _diagonal(degrees)
+        incidence.sort_indices()
+        transposed = incidence.T.tocsr()
+        symmetric = incidence.shape == transposed.shape and not (incidence != transposed).nnz
+        self.to_nodes = _row_means(incidence)
+        self.to_edges = self.to_nodes if symmetric else _row_means(transposed)
 
-    def polynomial(self, coefficients: list[float], x: Tensor, out: Tensor) -> Tensor:
-        """Write p(A) x to `out`, by Horner's rule, for p scaled to a leading coefficient of 1."""
-        *lower, _ = coefficients
-        if not lower:
-            return out.copy_(x)
-        total = x
-        for power in reversed(range(len(lower))):
+    def propagate(self, embeddings: Tensor, table: Tensor) -> None:
+        """Write p(A) times the embeddings into `table`."""
+        x = empty_panels(len(table), table)
+        self._horner(self.times_leading.times(embeddings, out=x), out=table)
+
+    def add_gradient(self, gradient: Tensor, total: Tensor) -> None:
+        x = self.times_leading_over_degree.times(gradient)
+        self.times_degree.times(self._horner(x, out=torch.empty_like(x)), 1.0, total, out=total)
+
+    def _horner(self, x: Tensor, out: Tensor) -> Tensor:
+        """p(A) x, for p scaled to a leading coefficient of 1."""
+        total = x if self.ratios else out.copy_(x)
+        for power, ratio in reversed(list(enumerate(self.ratios))):
             edges = self.to_edges.times(total)
-            total = self.to_nodes.times(edges, lower[power], x, out=None if power else out)
-        return out
+            total = self.to_nodes.times(edges, ratio, x, out=None if power else out)
+        return total
 
 
 class HypergraphConvolution(nn.Module):
     def __init__(self, incidences: Iterable[csr_array], layers: int, skip: str) -> None:
         super().__init__()
-        self.views = [_View(incidence) for incidence in incidences]
-        self._registered = nn.ModuleList(self.views)
         coefficients = layer_mean_coefficients(layers, skip)
-        self.leading = coefficients[-1]
-        self.coefficients = [coefficient / self.leading for coefficient in coefficients]
+        self.views = nn.ModuleList(_View(incidence, coefficients) for incidence in incidences)
 
     def forward(self, embeddings: Tensor, dtype: torch.dtype) -> Tensor:
         """Places by d in; places by (views * d) out, with the views' tables side by side."""
-        return _Convolve.apply(embeddings, self, dtype)
+        return _Convolve.apply(embeddings, self.views, dtype)
 
 
 class _Convolve(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, embeddings: Tensor, layer: HypergraphConvolution, dtype: torch.dtype
-    ) -> Tensor:
-        ctx.layer = layer
+    def forward(ctx: Any, embeddings: Tensor, views: list[_View], dtype: torch.dtype) -> Tensor:
+        ctx.views = views
         places, dim = embeddings.shape
-        panels = as_panels(embeddings)
-        x = torch.mul(panels, layer.leading, out=empty_panels(places, panels, dtype))
-        tables = x.new_empty((places, len(layer.views) * dim))
-        for view, table in zip(layer.views, tables.split(dim, dim=1), strict=True):
-            view.polynomial(layer.coefficients, x, out=as_panels(table))
+        tables = embeddings.new_empty((places, len(views) * dim), dtype=dtype)
+        for view, table in zip(views, tables.split(dim, dim=1), strict=True):
+            view.propagate(as_panels(embeddings), as_panels(table))
         return tables
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        layer: HypergraphConvolution = ctx.layer
-        by_view = [as_panels(part) for part in gradient.chunk(len(layer.views), dim=1)]
-        x, out = (empty_panels(len(gradient), by_view[0]) for _ in range(2))
-        total = torch.zeros_like(by_view[0], dtype=torch.float32)
-        for view, part in zip(layer.views, by_view, strict=True):
-            view.polynomial(layer.coefficients, torch.div(part, view.degrees, out=x), out)
-            total.addcmul_(out, view.degrees, value=layer.leading)
-        return total.flatten(1), None, None
+        parts = gradient.contiguous().chunk(len(ctx.views), dim=1)
+        total = gradient.new_zeros(parts[0].shape, dtype=torch.float32)
+        # In reverse, because the last view's matrices may still be in cache.
+        for view, part in reversed(list(zip(ctx.views, parts, strict=True))):
+            view.add_gradient(as_panels(part), as_panels(total))
+        return total, None, None

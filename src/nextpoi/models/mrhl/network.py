@@ -6,7 +6,6 @@ from itertools import accumulate, combinations
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from nextpoi.data.arrays import Ints
 from nextpoi.data.log import Log
@@ -100,7 +99,11 @@ class MRHLNetwork(Network[MRHLScorer]):
 
     def _contrast(self, views: list[Tensor]) -> Tensor | int:
         """InfoNCE for each pair of views, where a row's positive is the same row."""
-        scale = self.options.temperature**-0.5
-        units = [F.normalize(view, dim=1) * scale for view in views]
-        same_row = torch.arange(len(units[0]), device=units[0].device)
-        return sum(softmax_loss(a, b, same_row) for a, b in combinations(units, 2))
+        if len(views) == 1:
+            return 0
+        stacked = torch.stack(views)
+        squares = stacked.square().sum(dim=2, keepdim=True).clamp_min(1e-24)
+        units = stacked * (squares * self.options.temperature).rsqrt()
+        anchors, others = zip(*combinations(units, 2), strict=True)
+        same_row = torch.arange(units.shape[1], device=units.device)
+        return softmax_loss(torch.stack(anchors), torch.stack(others), same_row)
