@@ -60,9 +60,8 @@ def main():
     for name, times in seconds.items():
         ratios = [slow / fast for slow, fast in zip(seconds["literal"], times, strict=True)]
         spread = f"{min(ratios):.1f} to {max(ratios):.1f}"
-        print(
-            f"{name:10}{median(times) * 1e3:9.1f}{median(ratios):8.1f}{spread:>15}{losses[name]:12.4f}"
-        )
+        speed = f"{median(times) * 1e3:9.1f}{median(ratios):8.1f}{spread:>15}"
+        print(f"{name:10}{speed}{losses[name]:12.4f}")
 
 
 if __name__ == "__main__":

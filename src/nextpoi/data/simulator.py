@@ -74,7 +74,7 @@ def simulate(
     )
     rng = np.random.default_rng(size.seed)
     places, district = _build_city(rng, size.pois)
-    activity = rng.lognormal(0, 0.8, size.users)
+    activity = rng.lognormal(0, 1.1, size.users)
     lengths = 1 + rng.multinomial(size.checkins - size.users, activity / activity.sum())
     starts = starts_of(lengths)
     time, errand = _plan_errands(rng, lengths)
@@ -158,15 +158,15 @@ def _choose_places(
         for row in range(starts[user], starts[user + 1]):
             kind = errand[row]
             done = times_done[kind]
-            if done and rng.random() >= _CURIOSITY[kind] / (_CURIOSITY[kind] + done**0.7):
+            if done and rng.random() >= _CURIOSITY[kind] / (_CURIOSITY[kind] + np.sqrt(done)):
                 poi[row] = earlier[kind, min(done - 1, int(done * rng.random() ** 0.6))]
             else:
                 whim = rng.random()
                 if kind < len(haunts):
                     here = haunts[kind]
-                elif whim < 0.15:
+                elif whim < 0.3:
                     here = district[rng.integers(0, len(district))]
-                elif whim < 0.5:
+                elif whim < 0.6:
                     here = haunts[rng.integers(0, 2)]
                 block = min(here * _KINDS + kind, len(block_starts) - 2)
                 low, high = appeal[block_starts[block]], appeal[block_starts[block + 1]]

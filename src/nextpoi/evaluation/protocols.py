@@ -70,8 +70,8 @@ class Protocol(Options):
         self._filter(kept)
         part, is_target = self._divide(kept)
         is_target = is_target & (kept.log.position > 0)
-        arranged = Split.renumbered(kept.log, part, is_target)
-        return Split(*arranged, self.min_visitors, kept.stages, tuple(kept.notes))
+        notes = tuple(kept.notes)
+        return Split(kept.log, part, is_target, self.min_visitors, kept.stages, notes).renumbered()
 
     def _filter(self, kept: _Filtering) -> None:
         at_poi = _group_sizes(kept.log.checkins.poi)

@@ -1,7 +1,7 @@
 """A log divided into parts, arranged so that a model can be handed the training part alone."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,14 +31,13 @@ class Split:
     stages: dict[str, dict[str, int]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
-    @staticmethod
-    def renumbered(log: Log, part: Ints, is_target: Bools) -> tuple[Log, Ints, Bools]:
+    def renumbered(self) -> "Split":
         """Number by first training check-in, so that no number depends on a held-out row."""
-        arranged = log.take(np.argsort(log.sequence + (part != Part.TRAIN) * _after_all(log)))
-        row_before = np.empty(_after_all(log), np.int64)
-        row_before[log.sequence] = np.arange(len(log))
-        rows = row_before[arranged.sequence]
-        return arranged, part[rows], is_target[rows]
+        rows = self.log.chronological
+        log = self.log.take(rows[np.argsort(self.part[rows] != Part.TRAIN, kind="stable")])
+        old_rows = np.empty_like(rows)
+        old_rows[log.chronological] = rows
+        return replace(self, log=log, part=self.part[old_rows], is_target=self.is_target[old_rows])
 
     @cached_property
     def train(self) -> Log:
@@ -68,7 +67,3 @@ class Split:
         for array in (log.starts, log.checkins.poi, log.checkins.time, self.part, self.is_target):
             digest.update(array.astype("<i8").data)
         return digest.hexdigest()[:16]
-
-
-def _after_all(log: Log) -> int:
-    return int(log.sequence.max(initial=0)) + 1

@@ -1,5 +1,7 @@
-"""Which processor to compute on, and in which precision."""
+"""Which processor to compute on, in which precision, and from which seed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import torch
@@ -17,6 +19,18 @@ def choose_device(name: str) -> torch.device:
             f"--device {name} is not available here. Choose from: {', '.join(available)}."
         )
     return torch.device(("cuda" if gpus else "cpu") if name == "auto" else name)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed PyTorch for a while, and then put the caller's own random state back."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
 
 
 def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:

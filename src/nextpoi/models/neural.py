@@ -12,7 +12,7 @@ from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.errors import DataError
 from nextpoi.models.contract import Fit, Model, Run
-from nextpoi.models.devices import choose_device, choose_dtype
+from nextpoi.models.devices import choose_device, choose_dtype, seeded
 from nextpoi.models.training import Trainer, TrainingOptions
 
 Scorer = TypeVar("Scorer", bound=nn.Module)
@@ -70,10 +70,7 @@ class NeuralModel(Model, Generic[Scorer]):
                 f"{self.name} has nothing to learn from: no user has two training check-ins in "
                 f"{log.source.name}. Use a longer log, or --model popular."
             )
-        device = choose_device(run.device)
-        # The caller's own random state is put back afterwards.
-        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-            torch.manual_seed(run.seed)
+        with seeded(run.seed, choose_device(run.device)):
             network = self.build(log)
             for note in network.notes:
                 run.progress.say(note)

@@ -1,6 +1,7 @@
 """Which places a request may be answered with."""
 
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
@@ -48,9 +49,9 @@ class Filter:
         return Eligibility(if_new, np.zeros_like(passes) if self.new_only else passes)
 
     def notes(self, places: Places) -> list[str]:
-        known = {name.casefold() for name in places.category.vocabulary}
+        known = {_folded(name) for name in places.category.vocabulary}
         unknown = {
-            "--category": [name for name in self.categories or () if name.casefold() not in known],
+            "--category": [name for name in self.categories or () if _folded(name) not in known],
             "--only": [poi for poi in self.only or () if poi not in places.ids],
             "--exclude": [poi for poi in self.exclude if poi not in places.ids],
         }
@@ -69,9 +70,13 @@ class Filter:
     def _in_category(places: Places, categories: tuple[str, ...]) -> Bools:
         if not places.has_categories:
             raise OptionError("--category needs categories; train on a log that has them.")
-        wanted = {name.casefold() for name in categories}
-        matches = [name.casefold() in wanted for name in places.category.vocabulary]
+        wanted = {_folded(name) for name in categories}
+        matches = [_folded(name) in wanted for name in places.category.vocabulary]
         return np.array([*matches, False])[places.category.codes]
+
+
+def _folded(category: str) -> str:
+    return normalize("NFC", category).casefold()
 
 
 def _listed(places: Places, ids: tuple[str, ...]) -> Bools:

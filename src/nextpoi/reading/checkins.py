@@ -1,5 +1,6 @@
 """A table of check-ins to a log."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,25 +13,36 @@ from nextpoi.data.vocabulary import Labels
 from nextpoi.reading import fields
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.places import read_place_table, settle_places
+from nextpoi.reading.roles import CHECKIN_NAMES, PLACE_NAMES, Roles, plain_name
 from nextpoi.reading.sources import open_table
 from nextpoi.reading.table import Table
 from nextpoi.reading.times import read_times
 from nextpoi.reading.zones import locate_in_time, place_zones
 
-_OWN_TO_CHECKINS = ("user", "time", "tz_offset_min", "trajectory", "split")
+_SAYS_UTC = re.compile(r"(^|[\W_])utc|utc($|[\W_])", re.IGNORECASE)
 
 
 def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
-    if pois is None:
-        return to_log(open_table(source, options, ["user", "poi", "time"]), options)
-    # With a table of places, a choice of column for what describes a place refers to that table.
-    about_visits = {r: n for r, n in options.columns.items() if r in (*_OWN_TO_CHECKINS, "poi")}
-    about_places = {r: n for r, n in options.columns.items() if r not in _OWN_TO_CHECKINS}
-    for_log, for_places = (
-        options.model_copy(update={"columns": chosen}) for chosen in (about_visits, about_places)
-    )
-    table = open_table(source, for_log, ["user", "poi", "time"])
-    return to_log(table, options, listed=read_place_table(pois, for_places, table.notes))
+    elsewhere = () if pois is None else tuple(PLACE_NAMES)
+    roles = Roles(CHECKIN_NAMES, ("user", "poi", "time"), options.columns, elsewhere)
+    table = open_table(source, roles, options.encoding)
+    if "name" not in options.columns:
+        _drop_names_of_people(table)
+    return to_log(table, options, None if pois is None else read_place_table(pois, options, table))
+
+
+def _drop_names_of_people(table: Table) -> None:
+    """A bare `name` may be the user's, which must not be shown to others as a place's."""
+    if plain_name(table.columns.get("name", "")) != "name":
+        return
+    named = pl.DataFrame([table.text(role) for role in ("user", "poi", "name")]).drop_nulls()
+    with_user, with_poi = (named.n_unique([role, "name"]) for role in ("user", "poi"))
+    if with_user < with_poi:
+        table.frame = table.frame.drop("name")
+        table.notes.append(
+            f"Column {table.columns.pop('name')!r} goes with users more than with places, so it "
+            "is left out. If it does name places, choose it with --column name=NAME."
+        )
 
 
 def to_log(
@@ -67,7 +79,7 @@ def _usable_rows(table: Table, options: ReadOptions) -> tuple[pl.DataFrame, pl.D
     user = fields.ids(table, "user") if "user" in table.columns else pl.lit("")
     about_places = fields.place_columns(table)
     rows = read_times(table, options.time_format)
-    in_utc = options.utc or "utc" in table.columns["time"].casefold()
+    in_utc = options.utc or bool(_SAYS_UTC.search(table.columns["time"]))
     if in_utc and not rows["absolute"].all():
         table.notes.append("Times without a zone were read as UTC.")
     rows = rows.with_columns(

@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections.abc import Sequence
 from itertools import islice, product
 
 import charset_normalizer
@@ -10,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from nextpoi.errors import DataError
-from nextpoi.reading.options import ReadOptions
-from nextpoi.reading.roles import assign_roles, count_roles
+from nextpoi.reading.roles import Roles
 from nextpoi.reading.table import Table
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -20,11 +18,11 @@ _LINES_ABOVE_HEADER = 30
 _LONGEST_HEADER = 100_000
 
 
-def read_delimited(name: str, data: bytes, options: ReadOptions, required: Sequence[str]) -> Table:
-    text = _decode(name, data, options.encoding).removeprefix("\ufeff")
+def read_delimited(name: str, data: bytes, roles: Roles, encoding: str | None) -> Table:
+    text = _decode(name, data, encoding).removeprefix("\ufeff")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    header_line, separator, header = _find_header(name, text, options)
-    positions = assign_roles(name, header, options.columns, required)
+    header_line, separator, header = _find_header(name, text, roles)
+    positions = roles.assign(name, header)
     try:
         cells = pl.read_csv(
             text.encode(),
@@ -78,7 +76,7 @@ def _decode(name: str, data: bytes, encoding: str | None) -> str:
         ) from error
 
 
-def _find_header(name: str, text: str, options: ReadOptions) -> tuple[int, str, list[str]]:
+def _find_header(name: str, text: str, roles: Roles) -> tuple[int, str, list[str]]:
     """The early line and the separator that reveal the most roles, and the names in that line."""
     top = islice(enumerate(text[:_LONGEST_HEADER].split("\n"), 1), _LINES_ABOVE_HEADER)
     readings = [
@@ -92,7 +90,7 @@ def _find_header(name: str, text: str, options: ReadOptions) -> tuple[int, str, 
     ]
     if not readings:
         raise DataError(f"{name} is empty. It needs a header line, and a line for each check-in.")
-    return max(readings, key=lambda r: (count_roles(r[2], options.columns), -r[0], len(r[2])))
+    return max(readings, key=lambda r: (roles.count(r[2]), -r[0], len(r[2])))
 
 
 def _quoting_error(name: str, text: str, header_line: int) -> DataError:

@@ -8,6 +8,7 @@ from nextpoi.data.vocabulary import Labels, Vocabulary
 from nextpoi.reading.table import Table
 
 _NOT_A_NUMBER = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"]
+_SPELLINGS = {",": ".", "\N{MINUS SIGN}": "-"}
 _PARTS = {
     **dict.fromkeys(("train", "training"), Part.TRAIN.value),
     **dict.fromkeys(("valid", "validation", "val", "dev"), Part.VALIDATION.value),
@@ -37,7 +38,7 @@ def numbers(table: Table, role: str) -> pl.Series:
     if table.frame[role].dtype.is_numeric():
         return table.frame[role].cast(pl.Float64).fill_nan(None)
     texts = table.text(role)
-    values = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
+    values = texts.str.replace_many(_SPELLINGS).cast(pl.Float64, strict=False).fill_nan(None)
     if values.null_count() > texts.null_count():
         meant = ~texts.str.to_lowercase().is_in(_NOT_A_NUMBER)
         table.reject(values.is_null() & meant, f"{role} is not a number", role)

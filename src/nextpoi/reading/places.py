@@ -10,13 +10,24 @@ from nextpoi.data.places import LABELS, Places
 from nextpoi.data.vocabulary import Labels
 from nextpoi.reading.fields import place_columns, to_labels
 from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.roles import PLACE_NAMES, PLACE_TABLE_NAMES, Roles, plain_name
 from nextpoi.reading.sources import open_table
+from nextpoi.reading.table import Table
 
 
-def read_place_table(source: Any, options: ReadOptions, notes: list[str]) -> pl.DataFrame:
-    table = open_table(source, options, ["poi"], "the table of places")
+def read_place_table(source: Any, options: ReadOptions, checkins: Table) -> pl.DataFrame:
+    """A `--column` for a place's role may name a column of either table."""
+    unmatched = {
+        role
+        for role, name in options.columns.items()
+        if plain_name(name) != plain_name(checkins.columns.get(role, ""))
+    }
+    roles = Roles(
+        PLACE_TABLE_NAMES, ("poi",), options.columns, tuple(PLACE_NAMES.keys() - unmatched)
+    )
+    table = open_table(source, roles, options.encoding, "the table of places")
     rows = place_columns(table).filter(table.usable_rows(options.skip_bad_rows))
-    notes += table.notes
+    checkins.notes += table.notes
     return rows
 
 
@@ -42,7 +53,7 @@ def settle_places(
         lat=settled["lat"].to_numpy(),
         lon=settled["lon"].to_numpy(),
         marked_public=settled["public"].fill_null(False).to_numpy(),
-        **{label: to_labels(settled[label]) for label in LABELS},
+        **{label: to_labels(settled[label].str.normalize("NFC")) for label in LABELS},
     )
 
 

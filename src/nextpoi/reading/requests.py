@@ -14,6 +14,7 @@ from nextpoi.data.vocabulary import Labels, Vocabulary
 from nextpoi.errors import DataError
 from nextpoi.reading.checkins import to_log
 from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.roles import CHECKIN_NAMES, Roles
 from nextpoi.reading.sources import open_table
 from nextpoi.reading.times import read_moment
 from nextpoi.reading.zones import locate_in_time
@@ -38,9 +39,8 @@ def read_history(history: Any, options: ReadOptions, known: Log, undated: int | 
         history = pl.DataFrame(records, infer_schema_length=None)
     if getattr(history, "empty", False) or (isinstance(history, pl.DataFrame) and not len(history)):
         return None
-    return to_log(
-        open_table(history, options, ["poi", "time"], "the history"), options, known=known
-    )
+    roles = Roles(CHECKIN_NAMES, ("poi", "time"), options.columns)
+    return to_log(open_table(history, roles, options.encoding, "the history"), options, known=known)
 
 
 def _record(entry: Any) -> dict[str, str | None]:

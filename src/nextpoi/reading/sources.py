@@ -10,21 +10,20 @@ import polars as pl
 
 from nextpoi.errors import DataError, FileError
 from nextpoi.reading.delimited import read_delimited
-from nextpoi.reading.options import ReadOptions
-from nextpoi.reading.roles import assign_roles
+from nextpoi.reading.roles import Roles
 from nextpoi.reading.table import Table
 
 
 def open_table(
-    source: Any, options: ReadOptions, required: Sequence[str], frame_name: str = "the data frame"
+    source: Any, roles: Roles, encoding: str | None, frame_name: str = "the data frame"
 ) -> Table:
     """`source` is a path, or a polars or pandas frame."""
     if isinstance(source, str | os.PathLike):
-        table = _open_file(os.fspath(source), options, required)
+        table = _open_file(os.fspath(source), roles, encoding)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
-        table = _from_polars(frame_name, source.lazy(), options, required)
+        table = _from_polars(frame_name, source.lazy(), roles)
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
-        table = _from_pandas(frame_name, source, options, required)
+        table = _from_pandas(frame_name, source, roles)
     else:
         raise DataError(
             f"Cannot read a {type(source).__name__}. Give a path, or a pandas or polars data frame."
@@ -34,7 +33,7 @@ def open_table(
     return table
 
 
-def _open_file(name: str, options: ReadOptions, required: Sequence[str]) -> Table:
+def _open_file(name: str, roles: Roles, encoding: str | None) -> Table:
     try:
         data = Path(name).expanduser().read_bytes()
     except OSError as error:
@@ -42,25 +41,23 @@ def _open_file(name: str, options: ReadOptions, required: Sequence[str]) -> Tabl
     if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
         raise DataError(f"{name} is an archive or a workbook. Unpack it, or save it as CSV.")
     if not data.startswith(b"PAR1"):
-        return read_delimited(name, data, options, required)
+        return read_delimited(name, data, roles, encoding)
     try:
-        return _from_polars(name, pl.scan_parquet(data), options, required)
+        return _from_polars(name, pl.scan_parquet(data), roles)
     except (pl.exceptions.PolarsError, OSError) as error:
         raise DataError(f"{name} is a damaged or cut-off Parquet file. Export it again.") from error
 
 
-def _from_polars(
-    name: str, frame: pl.LazyFrame, options: ReadOptions, required: Sequence[str]
-) -> Table:
+def _from_polars(name: str, frame: pl.LazyFrame, roles: Roles) -> Table:
     header = frame.collect_schema().names()
-    positions = assign_roles(name, header, options.columns, required)
+    positions = roles.assign(name, header)
     cells = frame.select(**{role: pl.nth(i) for role, i in positions.items()}).collect()
     return _frame_table(name, cells, header, positions)
 
 
-def _from_pandas(name: str, frame: Any, options: ReadOptions, required: Sequence[str]) -> Table:
+def _from_pandas(name: str, frame: Any, roles: Roles) -> Table:
     header = [str(column) for column in frame.columns]
-    positions = assign_roles(name, header, options.columns, required)
+    positions = roles.assign(name, header)
     cells = pl.DataFrame({role: _from_series(frame.iloc[:, i]) for role, i in positions.items()})
     return _frame_table(name, cells, header, positions)
 

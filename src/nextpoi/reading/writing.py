@@ -45,7 +45,7 @@ def log_to_frame(log: Log) -> pl.DataFrame:
         **describe_places(log.places, checkins.poi),
     }
     if np.any(log.places.marked_public):
-        columns["public"] = pl.Series(log.places.marked_public[checkins.poi])
+        columns["poi_public"] = pl.Series(log.places.marked_public[checkins.poi])
     if log.trajectory is not None:
         columns["trajectory"] = texts(log.trajectory.vocabulary, log.trajectory.codes[rows])
     if log.part is not None:

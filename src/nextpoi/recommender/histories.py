@@ -51,11 +51,15 @@ class Histories:
         kept = [time[start:end].searchsorted(moment, "right") for start, end, moment in spans]
         return replace(self, end=self.start + np.array(kept))
 
-    def latest_zones(self, defaults: list[str]) -> list[str]:
-        spans = zip(self.start.tolist(), self.end.tolist(), defaults, strict=True)
+    def zones_when(self, clock: int, default: str) -> list[str]:
+        """The zone that each user was last seen in when their own clock showed this time."""
+        rows = np.arange(len(self.checkins))
+        last_seen = np.maximum.accumulate(np.where(self.checkins.local_time <= clock, rows, 0))
         return [
-            self.zones[self.checkins.zone[end - 1]] if end > start else default
-            for start, end, default in spans
+            self.zones[self.checkins.zone[max(start, last_seen[end - 1])]]
+            if end > start
+            else default
+            for start, end in zip(self.start.tolist(), self.end.tolist(), strict=True)
         ]
 
     def queries(self, eligibility: Eligibility, k: int) -> Queries:

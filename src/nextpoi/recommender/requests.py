@@ -86,14 +86,10 @@ def _instants(
     """A time without a zone is local to `--timezone`, else to where each user then was."""
     if not when.is_local:
         return np.full(len(histories.user), when.clock)
-
-    def in_zones(zones: list[str]) -> Ints:
-        instants = {zone: when.instant(zone) for zone in dict.fromkeys(zones)}
-        return np.array([instants[zone] for zone in zones])
-
-    zones = [options.timezone or default] * len(histories.user)
     if options.timezone is None:
-        zones = histories.latest_zones(zones)
-        zones = histories.until(in_zones(zones)).latest_zones(zones)
-    notes.append(f"--at has no zone, so it was read as local to {some_of(sorted(set(zones)))}.")
-    return in_zones(zones)
+        zones = histories.zones_when(when.clock, default)
+    else:
+        zones = [options.timezone] * len(histories.user)
+    instants = {zone: when.instant(zone) for zone in dict.fromkeys(zones)}
+    notes.append(f"--at has no zone, so it was read as local to {some_of(list(instants))}.")
+    return np.array([instants[zone] for zone in zones])

@@ -19,7 +19,9 @@ def raw(x: Tensor) -> NDArray[Any]:
 
 def match_threads() -> int:
     """Give Numba as many threads as PyTorch has, and return the number."""
-    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-    if numba.get_num_threads() != threads:
-        numba.set_num_threads(threads)
+    wanted = torch.get_num_threads()
+    threads = min(wanted, numba.config.NUMBA_NUM_THREADS)
+    numba.set_num_threads(threads)
+    if torch.get_num_threads() != wanted:  # Numba's start-up resets the OpenMP pool that they share
+        torch.set_num_threads(wanted)
     return threads

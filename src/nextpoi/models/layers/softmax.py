@@ -41,7 +41,7 @@ class _SoftmaxLoss(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         by_query, by_table = ctx.gradients
         scale = gradient / by_query.shape[-2]
-        return by_query.mul_(scale), by_table.mul_(scale), None
+        return by_query * scale, by_table * scale, None
 
 
 def _scores_to_errors(scores: Tensor, targets: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import numpy as np
 from numba import prange, types
 from numba.extending import overload, register_jitable
 from numpy import float32, int32
+from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
 from nextpoi.data.arrays import Floats, Ints, kernel
@@ -16,13 +17,9 @@ from nextpoi.data.arrays import Floats, Ints, kernel
 # Sums may be reordered, but NaN must still spread, so that a run that diverges is noticed.
 _FAST = {"reassoc", "contract", "nsz"}
 _LOG2_E = float32(np.log2(np.e))
-# 2**x on [-0.5, 0.5], within 2e-7, highest power first.
-_EXP2 = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5])
-    .convert(kind=np.polynomial.Polynomial, domain=[-1, 1])
-    .coef[::-1]
-    .astype(float32)
-)
+# 2**x on [-0.5, 0.5], to within float32's rounding, lowest power first.
+_FITTED = Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=Polynomial, domain=[-1, 1])
+_EXP2 = tuple(_FITTED.coef.astype(float32))
 # Smaller shares would become subnormal numbers, which many processors multiply slowly.
 _LOWEST_POWER = float32(-60)
 
@@ -61,7 +58,7 @@ def _exp(x: Any) -> Any:
     power = _LOWEST_POWER if power < _LOWEST_POWER else power
     whole = np.rint(power)
     rest = power - whole
-    a, b, c, d, e, f = _EXP2
+    f, e, d, c, b, a = _EXP2
     fraction = ((((a * rest + b) * rest + c) * rest + d) * rest + e) * rest + f
     return fraction * int32(int32(int32(whole) + 127) << 23).view(float32)
 

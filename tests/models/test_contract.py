@@ -1,0 +1,146 @@
+"""What every model must do. Each registered model, and one of a user's own, runs all of it."""
+
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import nextpoi
+from nextpoi.data.clock import DAY
+from nextpoi.data.log import Part
+from nextpoi.data.queries import Queries
+from nextpoi.evaluation.fitting import Settings, fit_on_split
+from nextpoi.evaluation.protocols import PerUser
+from nextpoi.models.registry import MODELS, model_class
+from nextpoi.progress import Progress
+from nextpoi.ranking.ranks import eligible_scores, target_ranks, top_places
+from tests.models import patterns
+from tests.support import Backtrack, evaluate, pois_of, train
+
+QUICK = {"epochs": 8, "batch_size": 128}
+
+
+@pytest.fixture(scope="module", params=[*MODELS, "backtrack"])
+def model(request):
+    kind = model_class(request.param) if request.param in MODELS else Backtrack
+    return kind(**{key: QUICK[key] for key in QUICK.keys() & kind.options_type.model_fields})
+
+
+@pytest.fixture(scope="module")
+def split(city):
+    return PerUser().split(city)
+
+
+def fit(model, split, seed=0):
+    fresh = deepcopy(model)
+    fit_on_split(fresh, split, Settings(seed=seed), Progress())
+    return fresh
+
+
+@pytest.fixture(scope="module")
+def fitted(model, split):
+    return fit(model, split)
+
+
+@pytest.fixture(scope="module")
+def recommender(model, city):
+    return train(city, model)
+
+
+def scrambled(log, rows):
+    poi, time = log.checkins.poi.copy(), log.checkins.time.copy()
+    poi[rows] = np.random.default_rng(0).integers(len(log.places), size=len(poi))[rows]
+    time[rows] += 400 * DAY
+    return replace(log, checkins=replace(log.checkins, poi=poi, time=time))
+
+
+def test_learns_a_planted_pattern(model):
+    make, metric = patterns.SUITS[model.name]
+    assert evaluate(make(), model, protocol="per-user")[model.name].metrics[metric] > 0.8
+
+
+def test_scores_near_chance_on_noise(model):
+    evaluation = evaluate(patterns.noise(), model, protocol="per-user")
+    chance = 10 / patterns.POIS
+    error = np.sqrt(chance * (1 - chance) / evaluation.targets)
+    assert evaluation[model.name].metrics["recall@10"] < chance + 3 * error
+
+
+@pytest.mark.parametrize("time_given", [False, True])
+def test_the_target_and_later_checkins_change_no_score(fitted, split, time_given):
+    log = split.log
+    for row in split.targets(Part.TEST)[::40]:
+        before = Queries.before(log, np.array([row]), time_given=time_given)
+        later = scrambled(log, log.sequence >= log.sequence[row])
+        after = replace(
+            Queries.before(later, np.array([row])), at=before.at, at_offset_min=before.at_offset_min
+        )
+        np.testing.assert_equal(eligible_scores(fitted, after), eligible_scores(fitted, before))
+
+
+def test_scrambling_the_test_part_changes_no_weight(model, fitted, split):
+    other = replace(split, log=scrambled(split.log, split.part == Part.TEST)).renumbered()
+    assert other.fingerprint != split.fingerprint
+    np.testing.assert_equal(fit(model, other).state(), fitted.state())
+
+
+def test_batch_size_changes_no_rank(fitted, split):
+    rows = split.targets(Part.TEST)
+    queries, targets = split.queries(rows), split.log.checkins.poi[rows]
+    whole = target_ranks(fitted, queries, targets, batch_size=len(rows))
+    for size in (1, 7):
+        np.testing.assert_array_equal(target_ranks(fitted, queries, targets, size), whole)
+
+
+def test_ranks_describe_what_is_served(fitted, split):
+    rows = split.targets(Part.TEST)
+    queries, targets = split.queries(rows), split.log.checkins.poi[rows]
+    ranks = target_ranks(fitted, queries, targets)
+    assert (ranks <= queries.k).any()
+    for rank, target, (pois, _) in zip(ranks, targets, top_places(fitted, queries), strict=True):
+        assert rank > queries.k or target in pois[: int(rank)]
+
+
+def test_the_same_seed_gives_the_same_weights(model, fitted, split):
+    np.testing.assert_equal(fit(model, split).state(), fitted.state())
+
+
+def test_a_reloaded_model_recommends_the_same(recommender, tmp_path):
+    recommender.save(tmp_path / "city.nextpoi")
+    own = None if recommender.model.name in MODELS else type(recommender.model)
+    loaded = nextpoi.load(tmp_path / "city.nextpoi", model=own)
+    assert loaded.model.options == recommender.model.options
+    assert loaded.recommend("u3") == recommender.recommend("u3")
+    assert loaded.recommend_all(progress=False).equals(recommender.recommend_all(progress=False))
+
+
+def test_everyone_at_once_gets_what_each_would_alone(recommender):
+    everyone = recommender.recommend_all(k=4, progress=False)
+    for user in ("u0", "u17", "u59"):
+        alone = [(place.poi, place.score) for place in recommender.recommend(user, k=4)]
+        assert everyone.filter(pl.col("user") == user).select("poi", "score").rows() == alone
+
+
+def test_an_unknown_user_is_answered_from_their_history(recommender):
+    answer = recommender.recommend("stranger", ["p5", "p9", "p5"], k=2)
+    assert answer.unknown_user
+    assert len(answer) == 2
+    assert pois_of(answer) == pois_of(recommender.recommend(history=["p5", "p9", "p5"], k=2))
+
+
+def test_unknown_places_are_named_and_do_no_harm(recommender):
+    answer = recommender.recommend(history=["p5", "p9", "moon"], k=2)
+    assert answer.unknown_pois == ["moon"]
+    assert len(answer) == 2
+    assert np.isfinite([place.score for place in answer]).all()
+
+
+def test_without_a_history_it_offers_popular_places(recommender, city):
+    answer = recommender.recommend("stranger", k=5)
+    assert "not personal" in " ".join(answer.notes)
+    if recommender.model.name in MODELS:
+        counts = city.poi_counts()
+        assert len(answer) == 5
+        assert counts[city.places.ids.numbers(pois_of(answer))].min() > np.quantile(counts, 0.8)

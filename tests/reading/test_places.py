@@ -1,0 +1,38 @@
+import polars as pl
+import pytest
+
+from nextpoi.errors import DataError
+from tests.support import make_log, rows_of
+
+
+def test_a_place_takes_its_earliest_known_values():
+    rows = [
+        ("u", "a", 2, 3.0, 3.0, "Late"),
+        ("u", "a", 1, 2.0, 2.0, None),
+        ("u", "a", 0, 0.0, 0.0, None),
+    ]
+    log = make_log(rows, extra=["lat", "lon", "category"])
+    assert set(rows_of(log, "lat", "category")) == {(2.0, "Late")}
+
+
+def test_a_table_of_places_comes_first_and_gaps_are_reported():
+    places = pl.DataFrame({"id": ["a", "z"], "kind": ["Bar", "Gym"], "public": [True, True]})
+    rows = [("u", "a", 0, "Old"), ("u", "b", 1, "Shop")]
+    log = make_log(rows, extra=["category"], pois=places, columns={"category": "kind"})
+    assert rows_of(log, "category", "poi_public") == [("Bar", True), ("Shop", False)]
+    assert "1 of 2 places are not in the table" in repr(log)
+    with pytest.raises(DataError, match="no column 'sort'"):
+        make_log(rows, extra=["category"], pois=places, columns={"category": "sort"})
+
+
+def test_a_public_checkin_does_not_make_its_place_public():
+    assert not make_log([("u", "home", 0, True)], extra=["public"]).places.marked_public.any()
+
+
+def test_users_names_are_not_taken_for_places_names():
+    visits = [("1", "a", 0), ("1", "b", 1), ("2", "a", 2), ("2", "b", 3)]
+    of_people = make_log([(*row, f"Person {row[0]}") for row in visits], extra=["name"])
+    of_places = make_log([(*row, f"Place {row[1]}") for row in visits], extra=["name"])
+    assert of_people.places.name[0] is None
+    assert "goes with users" in repr(of_people)
+    assert of_places.places.name[0] == "Place a"

@@ -1,0 +1,97 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nextpoi
+from nextpoi.errors import DataError
+from tests.support import rows_of
+
+TOKYO = {"lat": 35.7, "lon": 139.7}
+INSTANT = datetime(2024, 5, 2, 23, 10, tzinfo=UTC)
+
+
+def read_times(times, more=None, name="time", **options):
+    frame = pl.DataFrame({name: times}).with_row_index("poi")
+    cells = {key: pl.lit(value) for key, value in {"user": "u", **(more or {})}.items()}
+    return nextpoi.read(frame.with_columns(**cells), **options)
+
+
+@pytest.mark.parametrize(
+    ("time", "more", "options", "offset"),
+    [
+        ("2024-05-03T08:10+09:00", {}, {}, 540),
+        ("2024-05-03 04:40:00.000 +0530", TOKYO, {"timezone": "Europe/Paris"}, 330),
+        ("2024-05-02 19:40:00-03:30", {}, {}, -210),
+        ("2024-05-02 19:10:00-04", {}, {}, -240),
+        ("2024-05-03 08:10", {"tz_offset_min": 540}, {"timezone": "Europe/Paris"}, 540),
+        ("2024-05-03 01:10", TOKYO, {"timezone": "Europe/Paris"}, 120),
+        ("2024-05-02 18:10", {}, {"timezone": "-05:00"}, -300),
+        ("2024/05/03 08:10", TOKYO, {}, 540),
+        ("2024-05-02 23:10", TOKYO, {"utc": True}, 540),
+        ("2024-05-02 23:10", TOKYO, {"name": "utc_time"}, 540),
+        ("2024-05-03 08:10", TOKYO, {"name": "outcome", "columns": {"time": "outcome"}}, 540),
+        ("2024-05-02T23:10:00Z", TOKYO, {}, 540),
+        ("2024-05-02 23:10:00+00:00", TOKYO, {}, 540),
+        ("2024-05-02 23:10", {}, {}, 0),
+        ("1714691400", TOKYO, {}, 540),
+        (1714691400_000, TOKYO, {}, 540),
+        (1714691400.0, {}, {}, 0),
+        ("03/05/2024 8:10 AM", TOKYO, {"time_format": "%d/%m/%Y %I:%M %p"}, 540),
+        ("Fri May 03 08:10:00 +0900 2024", {}, {"time_format": "%a %b %d %T %z %Y"}, 540),
+        ("1714691400", TOKYO, {"time_format": "%s"}, 540),
+    ],
+)
+def test_one_instant_in_many_spellings(time, more, options, offset):
+    assert rows_of(read_times([time], more, **options), "time", "tz_offset_min") == [
+        (INSTANT, offset)
+    ]
+
+
+@pytest.mark.parametrize(
+    "time",
+    ["03/04/2024 08:10", "03/04/24", "20240503", "202405030810", "08:10", "2024-05-03 08:10 EST"],
+)
+def test_what_could_be_misread_is_refused(time):
+    with pytest.raises(DataError, match="--time-format"):
+        read_times([time])
+
+
+def test_an_offset_in_hours_is_refused():
+    with pytest.raises(DataError, match="minutes east of UTC"):
+        read_times(["2024-05-03 08:10"], {"tz_offset_min": -5})
+
+
+def test_what_was_assumed_is_said():
+    assert "read as local; pass --utc" in repr(read_times(["2024-05-03 08:10"], TOKYO))
+    assert "Asia/Tokyo" in repr(read_times(["2024-05-03 08:10"], TOKYO))
+    assert "UTC, for want of" in repr(read_times(["2024-05-03 08:10"]))
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_the_hour_that_comes_twice_keeps_its_order(newest_first):
+    clocks = ["00:40", "01:20", "01:50", "01:10", "01:30", "02:05"]
+    times = [f"2024-11-03 {clock}" for clock in clocks]
+    log = read_times(times[::-1] if newest_first else times, timezone="America/New_York")
+    in_utc = [f"{time:%H:%M}" for (time,) in rows_of(log, "time")]
+    assert in_utc == ["04:40", "05:20", "05:50", "06:10", "06:30", "07:05"]
+
+
+def test_the_hour_that_is_skipped_keeps_its_order():
+    times = [f"2024-03-10 {clock}" for clock in ("01:50", "02:30", "03:10")]
+    log = read_times(times, timezone="America/New_York")
+    assert [f"{time:%H:%M}" for (time,) in rows_of(log, "time")] == ["06:50", "07:00", "07:10"]
+
+
+@given(
+    clock=st.datetimes(datetime(1995, 1, 1), datetime(2030, 1, 1)),
+    zone=st.sampled_from(["America/St_Johns", "Australia/Lord_Howe", "Europe/Dublin", "UTC"]),
+)
+def test_local_times_agree_with_the_standard_library(clock, zone):
+    local = clock.replace(tzinfo=ZoneInfo(zone), fold=0)
+    log = read_times([clock.isoformat()], timezone=zone)
+    expected = local.astimezone(UTC), local.utcoffset() / timedelta(minutes=1)
+    assert rows_of(log, "time", "tz_offset_min") == [expected]
