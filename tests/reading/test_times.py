@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import nextpoi
 from nextpoi.errors import DataError
+from nextpoi.reading.times import read_moment
 from tests.support import rows_of
 
 TOKYO = {"lat": 35.7, "lon": 139.7}
@@ -58,6 +59,13 @@ def test_one_instant_in_many_spellings(time, more, options, offset):
 def test_what_could_be_misread_is_refused(time):
     with pytest.raises(DataError, match="--time-format"):
         read_times([time])
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+09:00", "-03:30"])
+@pytest.mark.parametrize("clock", ["T08:10", " 08:10:05", "T08:10:05.1234567"])
+def test_a_request_time_is_read_as_a_table_would_read_it(clock, zone):
+    time = f"2024-05-03{clock}{zone}"
+    assert read_moment(time, "--at") == (read_times([time]).checkins.time[0], bool(zone))
 
 
 def test_an_offset_in_hours_is_refused():

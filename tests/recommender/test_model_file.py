@@ -34,7 +34,8 @@ def test_a_cut_off_file(saved, share):
 
 def test_a_changed_byte_is_never_loaded(saved):
     whole = saved.read_bytes()
-    for position in [*range(0, 2000, 7), *range(2000, len(whole), 1999)]:
+    header = 8 + int.from_bytes(whole[:8], "little")
+    for position in [*range(header), *range(header, len(whole), 1999)]:
         damaged = bytearray(whole)
         damaged[position] ^= 1
         saved.write_bytes(damaged)

@@ -34,8 +34,7 @@ def pairs(option: str, items: list[str]) -> dict[str, str]:
 @dataclass(kw_only=True)
 class Reading:
     column: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
-    """ROLE=NAME, repeatable. Roles: user, poi, time, tz_offset_min, lat, lon, category, name,
-    region, public, trajectory, split."""
+    """ROLE=NAME, such as poi=venue, where a column's name is not its role. Repeatable."""
     timezone: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """Where the check-ins happened, such as Asia/Tokyo. By default, found from coordinates."""
     utc: bool = False

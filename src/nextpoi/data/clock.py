@@ -16,6 +16,11 @@ def to_datetime(instant: int) -> datetime:
     return _EPOCH + timedelta(microseconds=int(instant))
 
 
+def from_datetime(moment: datetime) -> int:
+    """One without a zone is taken at face value, as if it were UTC."""
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
 def to_iso(instant: int) -> str:
     return to_datetime(instant).isoformat().replace("+00:00", "Z")
 

@@ -1,6 +1,7 @@
 """How to read a table. Every field is also a command-line option."""
 
 import re
+from functools import cache
 from typing import Self
 from zoneinfo import available_timezones
 
@@ -9,6 +10,7 @@ from pydantic import Field, model_validator
 from nextpoi.errors import OptionError
 from nextpoi.options import Options
 
+_zone_names = cache(available_timezones)  # scans the disk
 _FIXED_ZONE = re.compile(r"[+-](0\d|1[0-4]):[0-5]\d")
 
 
@@ -24,7 +26,7 @@ class ReadOptions(Options):
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         zone = self.timezone
-        if zone is not None and not (_FIXED_ZONE.fullmatch(zone) or zone in available_timezones()):
+        if zone is not None and not (_FIXED_ZONE.fullmatch(zone) or zone in _zone_names()):
             raise OptionError(
                 f"Unknown --timezone {zone!r}. Give a name such as America/New_York, or an "
                 "offset such as +09:00."

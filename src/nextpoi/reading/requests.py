@@ -10,14 +10,11 @@ import polars as pl
 
 from nextpoi.data.clock import to_iso
 from nextpoi.data.log import Log
-from nextpoi.data.vocabulary import Labels, Vocabulary
 from nextpoi.errors import DataError
 from nextpoi.reading.checkins import to_log
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.roles import CHECKIN_NAMES, Roles
 from nextpoi.reading.sources import open_table
-from nextpoi.reading.times import read_moment
-from nextpoi.reading.zones import locate_in_time
 
 Moment = str | float | datetime
 
@@ -52,18 +49,3 @@ def _record(entry: Any) -> dict[str, str | None]:
             "ids alone, and do not mix ids with the others."
         )
     return {str(key): None if value is None else str(value) for key, value in entry.items()}
-
-
-class RequestTime:
-    """`--at`, which may still need a zone to become an instant."""
-
-    def __init__(self, at: Moment, utc: bool) -> None:
-        self._stamps = read_moment(at, "--at")
-        self.is_local = not (utc or self._stamps["absolute"][0])
-        self.clock: int = self._stamps["clock"][0]
-
-    def instant(self, zone: str) -> int:
-        if not self.is_local:
-            return self.clock
-        only = np.zeros(1, np.int32)
-        return int(locate_in_time(self._stamps, Labels(only, Vocabulary([zone])), only)[0][0])

@@ -1,10 +1,13 @@
 """Cells to clock readings, before any zone is applied."""
 
+import re
+from contextlib import suppress
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
-from nextpoi.data.clock import MINUTE, SECOND
+from nextpoi.data.clock import MINUTE, SECOND, from_datetime
 from nextpoi.errors import DataError, OptionError
 from nextpoi.reading.table import Table
 
@@ -14,6 +17,7 @@ _FORMATS = [
     for clock in ("T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M", "")
 ]
 _ZONE = r"Z|UTC|GMT|[+-]\d\d(?::?\d\d)?"
+_USUAL_SPELLING = re.compile(r"20\d\d-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?")
 _YEAR = 31_556_952 * SECOND
 _PLAUSIBLE = (-70 * _YEAR, 130 * _YEAR)
 # Narrow enough that a number such as 20240503 is never taken for Unix time.
@@ -44,17 +48,21 @@ def read_times(table: Table, time_format: str | None) -> pl.DataFrame:
     return stamps
 
 
-def read_moment(value: str | float | datetime, option: str) -> pl.DataFrame:
-    """One time given as an option, under the same rules."""
-    frame = pl.DataFrame({"time": [str(value)]})
-    table = Table(option, frame, {"time": option}, pl.Series([1]).to_numpy())
-    stamps = read_times(table, None)
+def read_moment(value: str | float | datetime, option: str) -> tuple[int, bool]:
+    """One time given as an option, under the same rules: its `clock`, and if that is `absolute`."""
+    text = str(value)
+    if _USUAL_SPELLING.fullmatch(text):  # spares a request the fixed cost of a table
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            return from_datetime(moment), moment.tzinfo is not None
+    table = Table(option, pl.DataFrame({"time": [text]}), {"time": option}, np.ones(1, np.int64))
+    clock, absolute, _ = read_times(table, None).row(0)
     if table.set_aside:
         raise OptionError(
             f"{option} {value!r} is not a time. Write it like 2024-05-03T08:10, "
             "2024-05-03T08:10+09:00 or as Unix seconds."
         )
-    return stamps
+    return clock, absolute
 
 
 def _stamps(clock: pl.Series, absolute: pl.Series | bool, offset: pl.Series | None) -> pl.DataFrame:

@@ -66,6 +66,10 @@ def locate_in_time(stamps: pl.DataFrame, zone: Labels, user: Ints) -> tuple[Ints
     return time, offset, Labels(codes, names)
 
 
+def instant_in(zone: str, clock: int) -> int:
+    return int(_instants(np.array([clock]), zone, user=np.zeros(1, np.int32))[0])
+
+
 def _by_zone(zone: Labels) -> Iterator[tuple[str, Ints]]:
     order = np.argsort(zone.codes.astype(np.int16), kind="stable")
     starts = starts_of(np.bincount(zone.codes, minlength=len(zone.vocabulary)))

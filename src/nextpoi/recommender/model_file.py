@@ -28,11 +28,10 @@ _PLACE_ARRAYS = ("lat", "lon", "marked_public")
 def write_model_file(path: StrPath, manifest: dict[str, Any], log: Log, state: Arrays) -> None:
     named = _pack_log(log) | {f"model.{key}": array for key, array in state.items()}
     arrays = {key: np.asarray(array, order="C") for key, array in named.items()}
-    text = json.dumps(manifest)
-    header = {"format": FORMAT, "version": str(VERSION), "manifest": text}
+    header = {"format": FORMAT, "version": str(VERSION), "manifest": json.dumps(manifest)}
     with replacing(path) as draft:
         try:
-            save_file(arrays, draft, header | {"crc32": _checksum(text, arrays)})
+            save_file(arrays, draft, header | {"crc32": _checksum(header, arrays)})
         except SafetensorError as error:
             raise FileError(f"Cannot write {path}: {error}. Nothing was replaced.") from error
 
@@ -58,7 +57,7 @@ def read_model_file(path: StrPath) -> tuple[dict[str, Any], Log, Arrays]:
     except SafetensorError as error:
         ours = f'"format":"{FORMAT}"'.encode() in opening
         raise FileError(damaged if ours else f"{foreign}. If it was one, it is cut off.") from error
-    if header.get("crc32") != _checksum(header.get("manifest", ""), arrays):
+    if header.get("crc32") != _checksum(header, arrays):
         raise FileError(damaged)
     state = {k.removeprefix("model."): v for k, v in arrays.items() if k.startswith("model.")}
     log = _unpack_log(arrays, str(path))
@@ -77,8 +76,8 @@ def _check_version(path: StrPath, version: str, damaged: str) -> None:
         )
 
 
-def _checksum(manifest: str, arrays: Arrays) -> str:
-    crc = zlib.crc32(manifest.encode())
+def _checksum(header: dict[str, str], arrays: Arrays) -> str:
+    crc = zlib.crc32((header["version"] + header.get("manifest", "")).encode())
     for key, array in sorted(arrays.items()):
         crc = zlib.crc32(f"{key}{array.dtype.str}{array.shape}".encode(), crc)
         crc = zlib.crc32(array.reshape(-1).view(np.uint8).data, crc)

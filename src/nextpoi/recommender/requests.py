@@ -13,8 +13,8 @@ from nextpoi.errors import some_of
 from nextpoi.options import Options
 from nextpoi.ranking.filters import Filter
 from nextpoi.reading.options import ReadOptions
-from nextpoi.reading.requests import RequestTime
-from nextpoi.reading.zones import zones_at
+from nextpoi.reading.times import read_moment
+from nextpoi.reading.zones import instant_in, zones_at
 from nextpoi.recommender.histories import Histories
 
 
@@ -66,9 +66,7 @@ class QueryMaker:
             return histories.queries(eligibility, request.k)
         near = zones_at([request.near])[0] if request.near else None
         default_zone = near or options.timezone or self.log.commonest_zone
-        at = _instants(
-            RequestTime(request.at, options.utc), histories, options, default_zone, notes
-        )
+        at = _instants(request.at, histories, options, default_zone, notes)
         if at.min() < self.last_checkin:
             notes.append(
                 "Histories stop at --at, but the model was trained on later check-ins too. "
@@ -81,15 +79,16 @@ class QueryMaker:
 
 
 def _instants(
-    when: RequestTime, histories: Histories, options: ReadOptions, default: str, notes: list[str]
+    at: Any, histories: Histories, options: ReadOptions, default: str, notes: list[str]
 ) -> Ints:
     """A time without a zone is local to `--timezone`, else to where each user then was."""
-    if not when.is_local:
-        return np.full(len(histories.user), when.clock)
+    clock, absolute = read_moment(at, "--at")
+    if absolute or options.utc:
+        return np.full(len(histories.user), clock)
     if options.timezone is None:
-        zones = histories.zones_when(when.clock, default)
+        zones = histories.zones_when(clock, default)
     else:
         zones = [options.timezone] * len(histories.user)
-    instants = {zone: when.instant(zone) for zone in dict.fromkeys(zones)}
+    instants = {zone: instant_in(zone, clock) for zone in dict.fromkeys(zones)}
     notes.append(f"--at has no zone, so it was read as local to {some_of(list(instants))}.")
     return np.array([instants[zone] for zone in zones])
