@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from nextpoi.data.queries import Queries
     from nextpoi.data.simulator import simulate
     from nextpoi.errors import NextPoiError
-    from nextpoi.models.contract import Model, Run, Shortlist
+    from nextpoi.models.contract import Fit, Model, Run, Shortlist
     from nextpoi.models.mrhl.model import MRHL
     from nextpoi.options import Options
     from nextpoi.recommender.recommender import Recommender
 
 __all__ = [
     "MRHL",
+    "Fit",
     "Log",
     "Model",
     "NextPoiError",
@@ -38,7 +39,7 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("evaluate", "load", "read", "train", "write"), "api"),
-    **dict.fromkeys(("Model", "Run", "Shortlist"), "models.contract"),
+    **dict.fromkeys(("Fit", "Model", "Run", "Shortlist"), "models.contract"),
     "Log": "data.log",
     "MRHL": "models.mrhl.model",
     "NextPoiError": "errors",

@@ -1,9 +1,10 @@
-"""The Python calls. Each takes a log, a path or a data frame."""
+"""The Python calls. Wherever they take a log, a path or a data frame will do."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from nextpoi.data.log import Log
+from nextpoi.evaluation.fitting import Settings
 from nextpoi.evaluation.harness import EvaluationSettings, Harness
 from nextpoi.evaluation.protocols import make_protocol
 from nextpoi.evaluation.results import Evaluation
@@ -56,9 +57,9 @@ def read(
     return read_log(source, options, pois)
 
 
-def write(log: Log, path: StrPath) -> list[str]:
+def write(log: Any, path: StrPath) -> list[str]:
     """Write a log as Parquet or CSV, in the plain columns. Returns notes on anything changed."""
-    return write_table(log_to_frame(log), path)
+    return write_table(log_to_frame(_as_log(log)), path)
 
 
 def train(
@@ -132,9 +133,11 @@ def evaluate(
     return Harness(_as_log(log), rules, settings, Progress(progress)).evaluate(fresh)
 
 
-def load(path: StrPath, *, model: type[Model] | None = None, device: str = "auto") -> Recommender:
-    """Open a saved model. If it is one of your own, pass its class as `model`."""
-    return Recommender.load(path, device, model)
+def load(
+    path: StrPath, *, model: Model | type[Model] | None = None, device: str = "auto"
+) -> Recommender:
+    """Open a saved model. If it is one of your own, pass its class or an instance as `model`."""
+    return Recommender.load(path, Settings(device=device).device, model)
 
 
 def _as_log(source: Any) -> Log:

@@ -11,16 +11,23 @@ from nextpoi.errors import FileError, OptionError
 StrPath = str | os.PathLike[str]
 
 
+def expanded(path: StrPath) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on an unknown ~user)
+
+
 def check_writable(path: StrPath, *inputs: StrPath | None) -> Path:
     """Refuse a destination before any long work, and return it with links resolved."""
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise FileError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
+    target = Path(os.path.realpath(expanded(path)))
+    try:
+        if not target.parent.is_dir():
+            raise FileError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
+        if target.exists() and not target.is_file():
+            raise FileError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
+    except OSError as error:
+        raise FileError(f"Cannot write {path}: {error.strerror}. Choose another name.") from error
     if not os.access(target.parent, os.W_OK):
         raise FileError(f"Cannot write {path}: its folder is read-only. Choose another folder.")
-    if target.exists() and not target.is_file():
-        raise FileError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
-    if any(source and Path(source).expanduser().resolve() == target for source in inputs):
+    if any(source and os.path.realpath(expanded(source)) == str(target) for source in inputs):
         raise FileError(f"Cannot write {path}: it is also an input. Choose another name.")
     return target
 

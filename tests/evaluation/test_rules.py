@@ -74,13 +74,22 @@ def test_fit_gets_the_training_rows_alone(city):
     "cheat",
     [
         lambda q: one_hot(q, q._checkins.poi[q._end]),
+        lambda q: 1 + 1e-9 * one_hot(q, q._checkins.poi[q._end]),
         lambda q: zeros(q) + q._checkins.time[q._end, None] % 977,
         lambda q: zeros(q) + q._checkins.offset_min[q._end, None],
         lambda q: one_hot(q, np.roll(q.last_poi(), -1)),
         lambda q: zeros(q) + np.bincount(q._checkins.poi, minlength=len(q.places)),
         lambda q: nextpoi.Shortlist(q._checkins.poi[q._end, None], np.ones((len(q), 1))),
     ],
-    ids=["target", "its time", "its offset", "the next query", "all counts", "shortlist"],
+    ids=[
+        "target",
+        "faintly",
+        "its time",
+        "its offset",
+        "the next query",
+        "all counts",
+        "shortlist",
+    ],
 )
 def test_a_model_that_sees_the_future_is_caught(city, cheat):
     with pytest.raises(ModelError, match="scripted sees the future"):

@@ -9,7 +9,7 @@ import pytest
 
 import nextpoi
 from nextpoi.data.clock import DAY
-from nextpoi.data.log import Part
+from nextpoi.data.log import Checkins, Part
 from nextpoi.data.queries import Queries
 from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.protocols import PerUser
@@ -49,11 +49,20 @@ def recommender(model, city):
     return train(city, model)
 
 
-def scrambled(log, rows):
-    poi, time = log.checkins.poi.copy(), log.checkins.time.copy()
-    poi[rows] = np.random.default_rng(0).integers(len(log.places), size=len(poi))[rows]
-    time[rows] += 400 * DAY
-    return replace(log, checkins=replace(log.checkins, poi=poi, time=time))
+def scrambled(log, rows, keeping_time_of=()):
+    old = log.checkins
+    moved = rows & ~np.isin(np.arange(len(log)), keeping_time_of)
+    checkins = Checkins(
+        np.where(
+            rows,
+            np.random.default_rng(0).integers(len(log.places), size=len(log), dtype=np.int32),
+            old.poi,
+        ),
+        old.time + moved * 400 * DAY,
+        np.where(rows, 0, old.offset_min),
+        np.where(rows, len(log.zones), old.zone),
+    )
+    return replace(log, checkins=checkins, zones=log.zones.extended(["UTC"]))
 
 
 def test_learns_a_planted_pattern(model):
@@ -73,10 +82,9 @@ def test_the_target_and_later_checkins_change_no_score(fitted, split, time_given
     log = split.log
     for row in split.targets(Part.TEST)[::40]:
         before = Queries.before(log, np.array([row]), time_given=time_given)
-        later = scrambled(log, log.sequence >= log.sequence[row])
-        after = replace(
-            Queries.before(later, np.array([row])), at=before.at, at_offset_min=before.at_offset_min
-        )
+        later = scrambled(log, log.sequence >= log.sequence[row], keeping_time_of=row)
+        after = Queries.before(later, np.array([row]), time_given=time_given)
+        np.testing.assert_equal(after.at_offset_min, before.at_offset_min)
         np.testing.assert_equal(eligible_scores(fitted, after), eligible_scores(fitted, before))
 
 

@@ -25,6 +25,14 @@ def test_a_table_of_places_comes_first_and_gaps_are_reported():
         make_log(rows, extra=["category"], pois=places, columns={"category": "sort"})
 
 
+def test_a_home_stays_a_home_whatever_else_it_is_called():
+    places = pl.DataFrame({"poi": ["a"], "category": ["Building"]})
+    log = make_log(
+        [("u", "a", 0, "Building"), ("u", "a", 1, "Home")], extra=["category"], pois=places
+    )
+    assert log.places.category[0] == "Home"
+
+
 def test_a_public_checkin_does_not_make_its_place_public():
     assert not make_log([("u", "home", 0, True)], extra=["public"]).places.marked_public.any()
 
@@ -35,4 +43,10 @@ def test_users_names_are_not_taken_for_places_names():
     of_places = make_log([(*row, f"Place {row[1]}") for row in visits], extra=["name"])
     assert of_people.places.name[0] is None
     assert "goes with users" in repr(of_people)
+    assert (
+        make_log(
+            [("1", "a", 0, "Person 1"), ("2", "b", 0, "Person 2")], extra=["name"]
+        ).places.name[0]
+        is None
+    )
     assert of_places.places.name[0] == "Place a"

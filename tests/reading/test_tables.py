@@ -91,8 +91,8 @@ def test_every_role_survives_conversion(tmp_path):
 
 
 def test_csv_output_holds_no_formula(tmp_path):
-    notes = nextpoi.write(make_log([("-5", "=1+1", 0)]), tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text().splitlines()[1].startswith("-5,'=1+1,")
+    notes = nextpoi.write(make_log([("-Nx1", "=1+1", 0)]), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().splitlines()[1].startswith("-Nx1,'=1+1,")
     assert "apostrophe" in notes[0]
 
 
@@ -111,6 +111,11 @@ def test_csv_output_holds_no_formula(tmp_path):
         (CLEAN.replace("Piñata", "Bar, Grill"), "more cells than the header: line 3"),
         (CLEAN.replace("Piñata", '"Bar'), "line 3: a double quote"),
         ("\n" + CLEAN.replace("Piñata", '"a\nb"\n').replace("NA", ""), "no poi: line 7"),
+        (CLEAN.replace("Crêperie", '"Joe').replace("Bäckerei", '12"'), "line 2.*only on line 4"),
+        (CLEAN.replace("Piñata", "Bar,"), "more cells than the header: line 3"),
+        (CLEAN[: CLEAN.index(",48.87")], "cut off: line 4"),
+        (CLEAN.encode().replace("ñ".encode(), b"\xf1"), "line 3: this is not UTF-8"),
+        ("user,poi,time,split\n1,a,2024-01-01,B\n", "--column split="),
         (b"PAR1 cut off", "damaged or cut-off Parquet"),
         (b"PK\x03\x04", "workbook"),
         (bytes(range(256)), "not text"),
@@ -121,13 +126,34 @@ def test_bad_files_name_the_cause(tmp_path, text, message):
         read_text(tmp_path, text)
 
 
+def test_a_column_can_be_ignored(tmp_path):
+    assert not read_text(tmp_path, CLEAN, columns={"category": ""}).places.has_categories
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float64", "object", "category"])
+def test_float_ids_are_whole_numbers_unless_they_may_have_been_rounded(dtype):
+    def read(poi):
+        frame = pd.DataFrame({"user": "u", "poi": [poi], "time": "2024-01-01"})
+        return nextpoi.read(frame.astype({"poi": dtype}))
+
+    assert list(read(7.0).places.ids) == ["7"]
+    with pytest.raises(DataError, match="too large to be exact"):
+        read(1234567890123456781.0)
+
+
 def test_a_missing_file(tmp_path):
     with pytest.raises(FileError, match=r"nothing\.csv: No such file"):
         nextpoi.read(tmp_path / "nothing.csv")
 
 
 @pytest.mark.parametrize(
-    "options", [{"timezone": "Mars/Base"}, {"encoding": "hex"}, {"columns": {"venue": "poi"}}]
+    "options",
+    [
+        {"timezone": "Mars/Base"},
+        {"timezone": "localtime"},
+        {"encoding": "hex"},
+        {"columns": {"venue": "poi"}},
+    ],
 )
 def test_unknown_names_in_options(tmp_path, options):
     with pytest.raises(OptionError, match="Unknown"):

@@ -44,6 +44,10 @@ def read_times(times, more=None, name="time", **options):
         ("03/05/2024 8:10 AM", TOKYO, {"time_format": "%d/%m/%Y %I:%M %p"}, 540),
         ("Fri May 03 08:10:00 +0900 2024", {}, {"time_format": "%a %b %d %T %z %Y"}, 540),
         ("1714691400", TOKYO, {"time_format": "%s"}, 540),
+        ("02/05/2024 23:10 UTC", TOKYO, {"time_format": "%d/%m/%Y %H:%M %Z"}, 540),
+        ("02/05/2024 23:10Z", TOKYO, {"time_format": "%d/%m/%Y %H:%MZ"}, 540),
+        ("03/05/2024 0810+0900", {}, {"time_format": "%d/%m/%Y %H%M%z"}, 540),
+        ("2024-05-02 23:10", TOKYO, {"name": "atUtcTime", "columns": {"time": "atUtcTime"}}, 540),
     ],
 )
 def test_one_instant_in_many_spellings(time, more, options, offset):
@@ -54,7 +58,15 @@ def test_one_instant_in_many_spellings(time, more, options, offset):
 
 @pytest.mark.parametrize(
     "time",
-    ["03/04/2024 08:10", "03/04/24", "20240503", "202405030810", "08:10", "2024-05-03 08:10 EST"],
+    [
+        "03/04/2024 08:10",
+        "03/04/24",
+        "20240503",
+        "202405030810",
+        "2024050308",
+        "08:10",
+        "2024-05-03 08:10 EST",
+    ],
 )
 def test_what_could_be_misread_is_refused(time):
     with pytest.raises(DataError, match="--time-format"):
@@ -66,6 +78,19 @@ def test_what_could_be_misread_is_refused(time):
 def test_a_request_time_is_read_as_a_table_would_read_it(clock, zone):
     time = f"2024-05-03{clock}{zone}"
     assert read_moment(time, "--at") == (read_times([time]).checkins.time[0], bool(zone))
+
+
+@pytest.mark.parametrize("stray", [0, -1, 1714691400_000])
+def test_a_stray_number_among_unix_times_is_refused(stray):
+    with pytest.raises(DataError, match="1 of 3 rows"):
+        read_times([1714691400, stray, 1714691460])
+
+
+def test_patterns_take_pythons_fractions_and_no_ambiguous_zone_names():
+    log = read_times(["1/1/1970 00:00:00.25"], time_format="%d/%m/%Y %H:%M:%S.%f")
+    assert log.checkins.time[0] == 250_000
+    with pytest.raises(DataError, match="does not fit"):
+        read_times(["1/1/2024 10:00 CST"], time_format="%d/%m/%Y %H:%M %Z")
 
 
 def test_an_offset_in_hours_is_refused():

@@ -60,7 +60,10 @@ def test_a_newer_file(saved, monkeypatch):
 
 
 def test_ones_own_model_needs_its_class(city, tmp_path):
-    train(city, Backtrack()).save(tmp_path / "own")
+    class Recent(Backtrack):
+        """Named like a built-in model."""
+
+    train(city, Recent()).save(tmp_path / "own")
     with pytest.raises(FileError, match="pass its class"):
         nextpoi.load(tmp_path / "own")
 

@@ -37,6 +37,7 @@ def model():
         ({"category": ["Bar", "Café"], "k": 2}, ["007", "7"]),
         ({"only": [7, "NA", "den"]}, ["7", "NA"]),
         ({"exclude": "007", "k": 2}, ["home", "7"]),
+        ({"only": np.array([7.0])}, ["7"]),
         ({"only": []}, []),
         ({"near": (35.69, 139.76), "within_km": 1.2}, ["007", "7"]),
         ({"at": "2024-01-01 09:00", "k": 1}, ["7"]),
@@ -69,6 +70,15 @@ def test_the_threshold_is_an_option_and_places_can_be_marked_public():
     ("category", "private"),
     [
         *((name, True) for name in ("home", "Private", "Residential Building (Apartment / Condo)")),
+        *(
+            (name, True)
+            for name in (
+                "private_residence",
+                "Apartment / Condo",
+                "Community > Residential Building",
+            )
+        ),
+        *((name, False) for name in ("Opera House", "Home Improvement", "Building")),
         *((name, False) for name in ("Furniture / Home Store", "Funeral Home", "Private School")),
     ],
 )
@@ -106,6 +116,7 @@ def test_a_new_place_can_bring_its_position():
     nearby = train(walks(VISITS, PLACES), "nearby")
     visit = {"poi": "new", "time": "2024-02-01 10:00", "lat": 35.901, "lon": 139.76}
     assert pois_of(nearby.recommend(history=[visit], k=1)) == ["NA"]
+    assert pois_of(nearby.recommend(history=["NA", "nowhere"], k=1)) == ["NA"]
 
 
 def test_notes_say_what_was_unknown_or_assumed(model):

@@ -10,7 +10,6 @@ from cyclopts import Parameter
 import nextpoi
 from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFile, Pois, Reading, Training, pairs
-from nextpoi.files import check_writable
 
 
 def train(
@@ -35,8 +34,10 @@ def train(
         min_visitors: A place with fewer visitors is offered only to them, and so is a home. The
             default is 3; 0 makes every place public.
     """
+    from nextpoi.recommender.model_file import check_model_path  # loads NumPy
+
     training = training or Training()
-    check_writable(output, file, pois, training.config)
+    check_model_path(output, file, pois, training.config)
     chosen = training.keywords() | _given(model=model, min_visitors=min_visitors)
     trained = nextpoi.train((reading or Reading()).read(file, pois), **chosen)
     trained.save(output)

@@ -105,4 +105,6 @@ def _position(text: str) -> tuple[float, float]:
 
 def _ids(lists: list[str] | None) -> list[str] | None:
     """Split as CSV, so that an id holding a comma can be put in double quotes."""
-    return None if lists is None else [poi for row in csv.reader(lists) for poi in row if poi]
+    if lists is None:
+        return None
+    return [poi for row in csv.reader("\n".join(lists).splitlines()) for poi in row if poi]

@@ -49,4 +49,4 @@ def fit_on_split(model: Model, split: Split, settings: Settings, progress: Progr
         validate if len(rows) else None,
         progress=progress,
     )
-    return model.fit(split.train, run) or Fit()
+    return model.fitted_on(split.train, run)

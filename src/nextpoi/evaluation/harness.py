@@ -63,7 +63,7 @@ class Harness:
             stages=self.split.stages,
             fingerprint=self.split.fingerprint,
             leak_checked_queries=self.leak_check.size,
-            notes=self._notes(models),
+            notes=self._notes(),
             results=results,
         )
 
@@ -96,7 +96,7 @@ class Harness:
             ranks=ranks,
         )
 
-    def _notes(self, models: list[Model]) -> list[str]:
+    def _notes(self) -> list[str]:
         notes = [*self.split.log.source.notes, *self.split.notes]
         if self.split.log.part is not None and not isinstance(self.protocol, GetNext):
             notes.append("The file's own split is not used; --protocol getnext would use it.")
@@ -105,7 +105,4 @@ class Harness:
                 "The papers' filters count test rows, which tells a model a little about the "
                 "future. Report a --protocol timeline figure beside this one."
             )
-        blind = dict.fromkeys(model.name for model in models if not model.uses_request_time)
-        if self.settings.time_given and blind:
-            notes.append(f"The request time makes no difference to {', '.join(blind)}.")
         return notes

@@ -37,26 +37,31 @@ class LeakCheck:
 
     def run(self, model: Model) -> None:
         expected = eligible_scores(model, self._original)
-        if not self._same(expected, eligible_scores(model, self._original)):
+        repeated = eligible_scores(model, self._original)
+        # Some GPU sums vary in their last digits. A model that repeats exactly is held to that.
+        tolerance = 0 if self._same(expected, repeated, 0) else 1e-6
+        if not self._same(expected, repeated, tolerance):
             raise ModelError(
                 f"{model.name} scores the same query differently each time, so its results can be "
                 "neither repeated nor checked for leaks. Switch off dropout, and draw any noise "
                 "in `fit`."
             )
-        if not self._same(expected, eligible_scores(model, self._altered)):
+        if not self._same(expected, eligible_scores(model, self._altered), tolerance):
             raise ModelError(
                 f"{model.name} sees the future: its scores changed when the target and later "
                 "check-ins did. Read histories only through the public methods of Queries, and "
                 "score each query on its own."
             )
 
-    def _same(self, first: Shortlist, second: Shortlist) -> bool:
+    def _same(self, first: Shortlist, second: Shortlist, tolerance: float) -> bool:
         def offered(answer: Shortlist) -> Shortlist:
             kept = (answer.scores > -np.inf) & self._compared[:, None]
             return Shortlist(answer.pois[kept], answer.scores[kept])
 
         a, b = offered(first), offered(second)
-        return np.array_equal(a.pois, b.pois) and np.allclose(a.scores, b.scores, 1e-6, 1e-12)
+        return np.array_equal(a.pois, b.pois) and np.allclose(
+            a.scores, b.scores, tolerance, tolerance
+        )
 
 
 def _other_future(log: Log, targets: Ints, rng: np.random.Generator) -> Checkins:

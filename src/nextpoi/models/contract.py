@@ -99,6 +99,14 @@ class Model(ABC):
         """Take back what `state` gave."""
         raise ModelError(f"{self.name} cannot be loaded. Give it a `restore` method.")
 
+    def fitted_on(self, log: Log, run: Run) -> Fit:
+        """Call `fit`, which need not say what happened."""
+        fit = self.fit(log, run)
+        fit = fit if isinstance(fit, Fit) else Fit()
+        if run.time_given and not self.uses_request_time:
+            fit.notes.append(f"The request time makes no difference to {self.name}.")
+        return fit
+
     def check_needs(self, log: Log) -> None:
         roles = {"coordinates": "lat=NAME --column lon=NAME", "categories": "category=NAME"}
         for need in self.needs:

@@ -25,6 +25,10 @@ def model_class(name: str) -> type[Model]:
     return resolve_name(MODELS[name])
 
 
+def is_built_in(model: Model) -> bool:
+    return MODELS.get(model.name) == f"{type(model).__module__}:{type(model).__name__}"
+
+
 def make_models(
     choices: Iterable[str | Model], options: Mapping[str, Any] | None = None
 ) -> list[Model]:
@@ -39,9 +43,8 @@ def make_models(
     options = options or {}
     tables = {key: value for key, value in options.items() if isinstance(value, Mapping)}
     shared = {key: value for key, value in options.items() if key not in tables}
-    names = dict.fromkeys([*MODELS, *(model.name for model in models)])
-    for name in tables.keys() - names:
-        raise unknown_name("model", name, names)
+    for name in tables.keys() - {model.name for model in models}:
+        model_class(name)(**tables[name])  # unused in this run, but a slip is still an error
     offered = dict.fromkeys(key for model in models for key in model.options_type.model_fields)
     for key in sorted(shared.keys() - offered):
         raise unknown_name("option", key, offered)

@@ -63,6 +63,9 @@ class Nearby(_Counting):
 
     def score(self, queries: Queries) -> Floats:
         points, last = queries.places.points, queries.last_poi()
+        for query in np.flatnonzero(np.isnan(points[last, 0])).tolist():
+            past = queries.history(query).poi
+            last[query] = np.append(UNKNOWN, past[~np.isnan(points[past, 0])])[-1]
         km = np.nan_to_num(distances_km(points[last], points), copy=False, nan=FARTHEST_KM)
         km[last == UNKNOWN] = FARTHEST_KM
         return np.sqrt(self._popularity(queries)) / (0.1 + km)

@@ -11,12 +11,16 @@ MIN_VISITORS = 3
 
 # Narrow enough to pass over "Furniture / Home Store", "Funeral Home" and "Private School".
 _HOME = re.compile(
-    r".*\(private\).*"
-    r"|(my |private )?(home|house|residence|apartment|flat|condo)s?"
-    r"|(private|home)[ _/-]*(private|place|address)?"
-    r"|residential([ _]building.*)?|apartment or condo",
-    re.IGNORECASE,
+    r"((my|private|residential|home|house|residence|apartment|flat|condo)s? )+"
+    r"((building|complex|address|place|area) )?((or|apartment|condo) )*"
+    r"|.* private "
 )
+
+
+def is_home(category: str) -> bool:
+    """A category may be a path, such as `Community > Residential Building`."""
+    steps = (re.findall(r"[^\W_]+", step) for step in re.split(r"[>;|,]", category.casefold()))
+    return any(_HOME.fullmatch(" ".join([*words, ""])) for words in steps)
 
 
 def is_public(log: Log, min_visitors: int) -> Bools:
@@ -24,6 +28,6 @@ def is_public(log: Log, min_visitors: int) -> Bools:
     places = log.places
     if min_visitors == 0:
         return np.ones(len(places), bool)
-    homes = np.array([*(bool(_HOME.fullmatch(name)) for name in places.category.vocabulary), False])
+    homes = np.array([*map(is_home, places.category.vocabulary), False])
     open_to_all = (log.poi_visitors() >= min_visitors) & ~homes[places.category.codes]
     return open_to_all | places.marked_public

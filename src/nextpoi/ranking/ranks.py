@@ -52,7 +52,8 @@ def _checked(model: Model, queries: Queries, answer: Floats) -> Floats:
 
 
 def _check_shortlist(model: Model, queries: Queries, pois: Ints, scores: Floats) -> None:
-    if pois.shape == scores.shape and ((pois >= -1) & (pois < len(queries.places))).all():
+    is_numbered = pois.shape == scores.shape and pois.dtype.kind == "i"
+    if is_numbered and ((pois >= -1) & (pois < len(queries.places))).all():
         ordered = np.sort(pois, axis=1)
         if not ((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)).any():
             return

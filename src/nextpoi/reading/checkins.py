@@ -10,6 +10,7 @@ import polars as pl
 from nextpoi.data.arrays import starts_of
 from nextpoi.data.log import Checkins, Log, Source
 from nextpoi.data.vocabulary import Labels
+from nextpoi.errors import DataError
 from nextpoi.reading import fields
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.places import read_place_table, settle_places
@@ -19,13 +20,15 @@ from nextpoi.reading.table import Table
 from nextpoi.reading.times import read_times
 from nextpoi.reading.zones import locate_in_time, place_zones
 
-_SAYS_UTC = re.compile(r"(^|[\W_])utc|utc($|[\W_])", re.IGNORECASE)
+_SAYS_UTC = re.compile(r"(?i:(^|[\W_])utc|utc($|[\W_]))|Utc|[a-z]UTC")
 
 
 def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
     elsewhere = () if pois is None else tuple(PLACE_NAMES)
     roles = Roles(CHECKIN_NAMES, ("user", "poi", "time"), options.columns, elsewhere)
     table = open_table(source, roles, options.encoding)
+    if table.frame.is_empty():
+        raise DataError(f"{table.name} is empty: it has columns but no rows. Export it again.")
     if "name" not in options.columns:
         _drop_names_of_people(table)
     return to_log(table, options, None if pois is None else read_place_table(pois, options, table))
@@ -37,7 +40,7 @@ def _drop_names_of_people(table: Table) -> None:
         return
     named = pl.DataFrame([table.text(role) for role in ("user", "poi", "name")]).drop_nulls()
     with_user, with_poi = (named.n_unique([role, "name"]) for role in ("user", "poi"))
-    if with_user < with_poi:
+    if with_user < with_poi or 1 < with_poi == with_user == named["user"].n_unique():
         table.frame = table.frame.drop("name")
         table.notes.append(
             f"Column {table.columns.pop('name')!r} goes with users more than with places, so it "

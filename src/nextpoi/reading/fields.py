@@ -26,9 +26,16 @@ def to_labels(texts: pl.Series) -> Labels:
     return Labels(codes.to_numpy(), Vocabulary(distinct.to_list()))
 
 
+def _way_around(role: str) -> str:
+    return "" if role in ("user", "poi") else f"To ignore this column, pass --column {role}="
+
+
 def ids(table: Table, role: str) -> pl.Series:
     texts = table.text(role)
-    table.reject(texts.is_null(), f"no {role}")
+    table.reject(texts.is_null(), f"no {role}", fix=_way_around(role))
+    if (dtype := table.frame[role].dtype).is_float():
+        rounded = table.frame[role].abs().fill_nan(None) >= 2 ** (24 if dtype == pl.Float32 else 53)
+        table.reject(rounded, f"{role} is a float too large to be exact", role, "Load ids as text.")
     return texts
 
 
@@ -88,5 +95,7 @@ def _words(
 ) -> pl.Series:
     words = table.text(role).str.to_lowercase()
     values = words.replace_strict(meanings, default=None, return_dtype=dtype)
-    table.reject(values.is_null() & words.is_not_null(), f"{role} is not {wanted}", role)
+    table.reject(
+        values.is_null() & words.is_not_null(), f"{role} is not {wanted}", role, _way_around(role)
+    )
     return values

@@ -10,8 +10,12 @@ from pydantic import Field, model_validator
 from nextpoi.errors import OptionError
 from nextpoi.options import Options
 
-_zone_names = cache(available_timezones)  # scans the disk
 _FIXED_ZONE = re.compile(r"[+-](0\d|1[0-4]):[0-5]\d")
+
+
+@cache
+def _zone_names() -> set[str]:
+    return available_timezones() - {"localtime", "Factory"}  # files, but not places
 
 
 class ReadOptions(Options):

@@ -8,6 +8,7 @@ import polars as pl
 from nextpoi.data.arrays import Ints
 from nextpoi.data.places import LABELS, Places
 from nextpoi.data.vocabulary import Labels
+from nextpoi.ranking.private import is_home
 from nextpoi.reading.fields import place_columns, to_labels
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.roles import PLACE_NAMES, PLACE_TABLE_NAMES, Roles, plain_name
@@ -36,7 +37,7 @@ def settle_places(
 ) -> Places:
     """A place takes each value from the table of places, else from its earliest row with one.
 
-    Taking the earliest means that later check-ins, which may be held out, change nothing.
+    A home is the exception: whichever row calls a place one decides its category.
     """
     ids = pl.Series("poi", list(poi.vocabulary), pl.String)
     oldest_first = np.argsort(time, kind="stable")
@@ -48,6 +49,8 @@ def settle_places(
         settled = settled.update(entries, on="poi", maintain_order="left")
         if unlisted := (~ids.is_in(entries["poi"].implode())).sum():
             notes.append(f"{unlisted:,} of {len(ids):,} places are not in the table of places.")
+    homes = _home_categories(rows if listed is None else pl.concat([listed, rows]))
+    settled = settled.update(homes, on="poi", maintain_order="left") if len(homes) else settled
     return Places(
         ids=poi.vocabulary,
         lat=settled["lat"].to_numpy(),
@@ -55,6 +58,12 @@ def settle_places(
         marked_public=settled["public"].fill_null(False).to_numpy(),
         **{label: to_labels(settled[label].str.normalize("NFC")) for label in LABELS},
     )
+
+
+def _home_categories(rows: pl.DataFrame) -> pl.DataFrame:
+    homes = [name for name in rows["category"].drop_nulls().unique() if is_home(name)]
+    at_home = rows.select("poi", "category").filter(pl.col("category").is_in(homes))
+    return at_home.unique("poi", keep="first")
 
 
 def _first_values(column: pl.Series, poi: Labels, order: Ints) -> pl.Series:

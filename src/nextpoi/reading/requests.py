@@ -15,6 +15,7 @@ from nextpoi.reading.checkins import to_log
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.roles import CHECKIN_NAMES, Roles
 from nextpoi.reading.sources import open_table
+from nextpoi.reading.table import cell_text
 
 Moment = str | float | datetime
 
@@ -28,16 +29,16 @@ def read_history(history: Any, options: ReadOptions, known: Log, undated: int | 
         if not isinstance(history, Iterable) or isinstance(history, Mapping):
             raise DataError("A history is a path, a data frame, or a list of (poi, time) pairs.")
         entries = list(history)
-        if entries and all(isinstance(entry, str | int | np.integer) for entry in entries):
+        if entries and all(isinstance(entry, str | int | float | np.number) for entry in entries):
             if undated is None:
                 raise DataError("With `at`, a history needs times. Give (poi, time) pairs.")
-            entries = [(poi, to_iso(undated)) for poi in entries]
-        records = [_record(entry) for entry in entries]
-        history = pl.DataFrame(records, infer_schema_length=None)
-    if getattr(history, "empty", False) or (isinstance(history, pl.DataFrame) and not len(history)):
-        return None
+            entries, options = [(poi, to_iso(undated)) for poi in entries], ReadOptions()
+        if not entries:
+            return None
+        history = pl.DataFrame([_record(entry) for entry in entries], infer_schema_length=None)
     roles = Roles(CHECKIN_NAMES, ("poi", "time"), options.columns)
-    return to_log(open_table(history, roles, options.encoding, "the history"), options, known=known)
+    table = open_table(history, roles, options.encoding, "the history")
+    return None if table.frame.is_empty() else to_log(table, options, known=known)
 
 
 def _record(entry: Any) -> dict[str, str | None]:
@@ -48,4 +49,4 @@ def _record(entry: Any) -> dict[str, str | None]:
             f"The history holds {entry!r:.60}. Give (poi, time) pairs, dicts with those keys, or "
             "ids alone, and do not mix ids with the others."
         )
-    return {str(key): None if value is None else str(value) for key, value in entry.items()}
+    return {str(key): None if value is None else cell_text(value) for key, value in entry.items()}

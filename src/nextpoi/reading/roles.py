@@ -11,7 +11,11 @@ PLACE_NAMES = {
     "poi": ("poi", "poiid placeid venueid locationid", "place venue"),
     "lat": ("lat", "latitude"),
     "lon": ("lon", "longitude lng long"),
-    "category": ("category", "categoryname venuecategory", "categoryid venuecategoryid"),
+    "category": (
+        "category",
+        "categoryname poicategory placecategory venuecategory",
+        "categoryid venuecategoryid",
+    ),
     "name": ("poiname placename venuename", "name"),
     "region": ("region", "regionid"),
     "public": ("poipublic",),
@@ -40,7 +44,7 @@ class Roles:
     """What to look for in a table.
 
     Attributes:
-        chosen: The user's own choices, role to column name.
+        chosen: The user's own choices, role to column name, or to nothing to go without.
         may_be_elsewhere: Roles whose chosen column may be in another table instead.
     """
 
@@ -72,7 +76,7 @@ class Roles:
                 )
             if found:
                 positions[role] = found[0]
-            elif role in self.chosen and role not in self.may_be_elsewhere:
+            elif self.chosen.get(role) and role not in self.may_be_elsewhere:
                 raise DataError(f"{source} has no column {self.chosen[role]!r}. {listing}")
         paired = ("lat", "lon") if positions.keys() & {"lat", "lon"} else ()
         if missing := [role for role in (*self.required, *paired) if role not in positions]:
@@ -84,7 +88,9 @@ class Roles:
 
     def _matches(self, role: str, header: Sequence[str], plain: Sequence[str]) -> list[int]:
         """The positions of the columns with the best claim to a role."""
-        if (choice := self.chosen.get(role)) is not None:
+        if (choice := self.chosen.get(role)) == "":
+            return []
+        if choice is not None:
             found = [i for i, name in enumerate(header) if name == choice]
             found = found or [i for i, name in enumerate(plain) if name == plain_name(choice)]
             if found or role not in self.may_be_elsewhere:

@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nextpoi.errors import DataError, FileError
+from nextpoi.files import expanded
 from nextpoi.reading.delimited import read_delimited
 from nextpoi.reading.roles import Roles
-from nextpoi.reading.table import Table
+from nextpoi.reading.table import Table, cell_text
 
 
 def open_table(
@@ -21,21 +21,22 @@ def open_table(
     if isinstance(source, str | os.PathLike):
         table = _open_file(os.fspath(source), roles, encoding)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
-        table = _from_polars(frame_name, source.lazy(), roles)
+        try:
+            table = _from_polars(frame_name, source.lazy(), roles)
+        except (pl.exceptions.PolarsError, OSError) as error:
+            raise DataError(f"Cannot collect {frame_name}: {error}") from error
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
         table = _from_pandas(frame_name, source, roles)
     else:
         raise DataError(
             f"Cannot read a {type(source).__name__}. Give a path, or a pandas or polars data frame."
         )
-    if table.frame.is_empty():
-        raise DataError(f"{table.name} is empty: it has columns but no rows. Export it again.")
     return table
 
 
 def _open_file(name: str, roles: Roles, encoding: str | None) -> Table:
     try:
-        data = Path(name).expanduser().read_bytes()
+        data = expanded(name).read_bytes()
     except OSError as error:
         raise FileError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
     if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
@@ -72,9 +73,8 @@ def _from_series(column: Any) -> pl.Series:
         return pl.Series(column.dt.as_unit("us").to_numpy())
     elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return pl.Series(column.to_numpy())
-    return pl.Series(
-        column.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String
-    )
+    cells = zip(column.astype(object).tolist(), column.isna().tolist(), strict=True)
+    return pl.Series([None if gap else cell_text(cell) for cell, gap in cells], dtype=pl.String)
 
 
 def _frame_table(

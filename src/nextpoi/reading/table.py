@@ -1,6 +1,7 @@
 """A table's columns by role, and the account of its rows that cannot be used."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,18 @@ from nextpoi.data.arrays import Bools, Ints
 from nextpoi.errors import DataError
 
 _EXAMPLES = 3
+
+
+def cell_text(value: Any) -> str:
+    """A Python value as a table's cell would give it.
+
+    7.0 is the id 7, because pandas turns a column of integers into floats for one gap.
+    """
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        if np.spacing(abs(value)) > 1:
+            raise DataError(f"{value} is a float too large to be exact. Load ids as text.")
+        return str(int(value))
+    return str(value).strip()
 
 
 @dataclass
@@ -42,8 +55,9 @@ class Table:
                 f"{self.name}: column {self.columns[role]!r} holds {cells.dtype}, not text or "
                 f"numbers. Convert it, or choose another with --column {role}=NAME."
             )
-        if cells.dtype.is_float():  # pandas turns a column of integers into floats for one gap
-            return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        if cells.dtype.is_float() or cells.dtype.is_decimal():
+            cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+            return cells.cast(pl.String).str.replace(r"\.0+$", "")
         return cells.cast(pl.String).str.strip_chars().replace("", None)
 
     def reject(self, bad: pl.Series, reason: str, role: str | None = None, fix: str = "") -> None:

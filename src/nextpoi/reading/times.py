@@ -22,6 +22,7 @@ _YEAR = 31_556_952 * SECOND
 _PLAUSIBLE = (-70 * _YEAR, 130 * _YEAR)
 # Narrow enough that a number such as 20240503 is never taken for Unix time.
 _PLAUSIBLE_UNIX = (20 * _YEAR, 130 * _YEAR)
+_DATE_AND_HOUR = r"^20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$"
 _FIX = 'Write times like 2024-05-03T08:10, or describe them: --time-format "%d/%m/%Y %H:%M".'
 
 
@@ -38,8 +39,11 @@ def read_times(table: Table, time_format: str | None) -> pl.DataFrame:
     else:
         texts = table.text("time")
         table.reject(texts.is_null(), "no time")
-        unix = _from_numbers(texts) if time_format is None else None
-        stamps = _from_texts(texts, time_format) if unix is None else unix
+        if time_format is not None:
+            stamps = _from_pattern(texts, time_format)
+        else:
+            unix = _from_numbers(texts)
+            stamps = _from_iso(texts) if unix is None else unix
     clock = stamps["clock"]
     if time_format is None:
         table.reject(clock.is_null(), "time is not understood", "time", _FIX)
@@ -84,30 +88,39 @@ def _from_datetimes(cells: pl.Series) -> pl.DataFrame:
 
 def _from_numbers(texts: pl.Series) -> pl.DataFrame | None:
     """Unix time, in whichever unit makes the column plausible; None if it is not numbers."""
-    sample = texts.drop_nulls().head(1000).cast(pl.Float64, strict=False)
+    spelled = texts.drop_nulls().head(1000)
+    sample = spelled.cast(pl.Float64, strict=False)
     typical = sample.median()
     if sample.null_count() * 2 > len(sample) or not isinstance(typical, float):
         return None
     low, high = _PLAUSIBLE_UNIX
     unit = next((u for u in (SECOND, 1000, 1, 0.001) if low <= typical * u <= high), None)
-    if unit is None:
+    if unit is None or spelled.str.contains(_DATE_AND_HOUR).all():
         return None
     clock = (texts.cast(pl.Float64, strict=False) * unit).round().cast(pl.Int64, strict=False)
-    return _stamps(clock, True, None)
+    return _stamps(clock.set(~clock.is_between(low, high).fill_null(True), None), True, None)
 
 
-def _from_texts(texts: pl.Series, time_format: str | None) -> pl.DataFrame:
-    if time_format is not None:
+def _from_pattern(texts: pl.Series, time_format: str) -> pl.DataFrame:
+    def parse(pattern: str) -> pl.Series:
         try:
-            parsed = texts.str.to_datetime(time_format, time_unit="us", strict=False)
+            return texts.str.to_datetime(pattern, time_unit="us", strict=False).dt.epoch("us")
         except pl.exceptions.PolarsError as error:
             raise DataError(f"--time-format {time_format!r} is not usable. {_FIX}") from error
-        clock = parsed.dt.epoch("us")
-        if getattr(parsed.dtype, "time_zone", None) is None:
-            return _stamps(clock, time_format.startswith("%s"), None)
-        written = texts.str.extract(r"(?::\d\d(?:\.\d+)?|[AP]M)\s*([+-]\d\d:?\d\d)")
-        return _stamps(clock, True, _telling(_minutes(written)))
 
+    pattern = time_format.replace(".%f", "%.f")  # Python's spelling of a fraction, in Polars's
+    clock = parse(pattern)
+    if offset := re.search("%[:#]*z", pattern):
+        # %Z passes over a zone, which leaves the clock on the wall.
+        minutes = (parse(pattern.replace(offset[0], "%Z")) - clock) // MINUTE
+        return _stamps(clock, True, _telling(minutes))
+    in_utc = texts.str.contains(r"(\d|\b)(Z|UTC|GMT)(\s|$)").fill_null(False)
+    if "%Z" in pattern:  # other names, such as CST, stand for several zones
+        clock = clock.set(~in_utc, None)
+    return _stamps(clock, in_utc | pattern.startswith("%s"), None)
+
+
+def _from_iso(texts: pl.Series) -> pl.DataFrame:
     zone = texts.str.extract(rf":\d\d(?:\.\d+)? ?({_ZONE})$")
     if zone.null_count() < len(zone):
         texts = texts.str.strip_suffix(zone.fill_null("")).str.strip_chars_end()

@@ -13,6 +13,8 @@ from nextpoi.errors import FileError
 from nextpoi.files import StrPath, check_table_path, replacing
 
 _FORMULA = r"^[=+\-@\t\r]"
+# Numbers, and ids such as `-Nx1` or `@ann`, can run nothing and must still join to other tables.
+_HARMLESS = r"^[+\-@][\w.\-]*$"
 
 
 def texts(vocabulary: Iterable[str], codes: Ints) -> pl.Series:
@@ -71,7 +73,7 @@ def write_table(frame: pl.DataFrame, path: StrPath) -> list[str]:
 def _defused(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
     text = pl.col(pl.String)
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
+    risky = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
     if cells := frame.select(pl.sum_horizontal(risky.sum())).item():
         notes.append(
             f"{cells:,} cells that a spreadsheet would run as formulas now start with an "

@@ -1,6 +1,7 @@
 """The model file: safetensors arrays under a JSON manifest, with a version and a checksum."""
 
 import json
+import os
 import zlib
 from collections.abc import Iterable
 from dataclasses import fields
@@ -17,7 +18,7 @@ from nextpoi.data.log import Checkins, Log, Source
 from nextpoi.data.places import LABELS, Places
 from nextpoi.data.vocabulary import Labels, Vocabulary
 from nextpoi.errors import FileError
-from nextpoi.files import StrPath, replacing
+from nextpoi.files import StrPath, check_writable, expanded, replacing
 
 FORMAT = "nextpoi"
 VERSION = 1
@@ -25,7 +26,22 @@ VERSION = 1
 _PLACE_ARRAYS = ("lat", "lon", "marked_public")
 
 
+def _begins_like_a_model(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return f'"format":"{FORMAT}"'.encode() in stream.read(1 << 16)
+
+
+def check_model_path(path: StrPath, *inputs: StrPath | None) -> None:
+    """A model may replace a model, but a slip of the hand must not cost a log."""
+    target = check_writable(path, *inputs)
+    if target.suffix == f".{FORMAT}" or not target.exists() or not target.stat().st_size:
+        return
+    if not (os.access(target, os.R_OK) and _begins_like_a_model(target)):
+        raise FileError(f"{path} exists and is not a model. Choose another name, or remove it.")
+
+
 def write_model_file(path: StrPath, manifest: dict[str, Any], log: Log, state: Arrays) -> None:
+    check_model_path(path)
     named = _pack_log(log) | {f"model.{key}": array for key, array in state.items()}
     arrays = {key: np.asarray(array, order="C") for key, array in named.items()}
     header = {"format": FORMAT, "version": str(VERSION), "manifest": json.dumps(manifest)}
@@ -38,12 +54,11 @@ def write_model_file(path: StrPath, manifest: dict[str, Any], log: Log, state: A
 
 def read_model_file(path: StrPath) -> tuple[dict[str, Any], Log, Arrays]:
     """The manifest, the log and the model's state."""
-    file = Path(path).expanduser()
+    file = expanded(path)
     damaged = f"{path} is cut off or damaged. Copy it again, or train a new one."
     foreign = f"{path} is not a nextpoi model. Make one with: nextpoi train FILE -o MODEL"
     try:
-        with file.open("rb") as stream:
-            opening = stream.read(1 << 16)
+        ours = _begins_like_a_model(file)
         with safe_open(file, framework="numpy") as stored:
             header = stored.metadata() or {}
             if header.get("format") != FORMAT:
@@ -55,7 +70,6 @@ def read_model_file(path: StrPath) -> tuple[dict[str, Any], Log, Arrays]:
             f"Cannot read {path}: {error.strerror or error}. Check the path."
         ) from error
     except SafetensorError as error:
-        ours = f'"format":"{FORMAT}"'.encode() in opening
         raise FileError(damaged if ours else f"{foreign}. If it was one, it is cut off.") from error
     if header.get("crc32") != _checksum(header, arrays):
         raise FileError(damaged)

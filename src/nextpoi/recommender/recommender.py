@@ -14,12 +14,13 @@ from nextpoi.data.log import Log
 from nextpoi.errors import FileError, OptionError
 from nextpoi.files import StrPath
 from nextpoi.models.contract import Model
-from nextpoi.models.registry import MODELS, make_models, model_class
+from nextpoi.models.registry import MODELS, is_built_in, make_models
 from nextpoi.progress import Progress
 from nextpoi.ranking.private import is_public
 from nextpoi.ranking.ranks import top_places
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.requests import Moment, read_history
+from nextpoi.reading.table import cell_text
 from nextpoi.reading.writing import describe_places, texts
 from nextpoi.recommender.answers import Answer
 from nextpoi.recommender.histories import Histories
@@ -82,10 +83,13 @@ class Recommender:
             only: Offer only these POIs.
             exclude: Never offer these POIs.
             new_only: Offer only places that are not in the history.
-            **reading: How to read `history` and `at`, as for `nextpoi.read`.
+            **reading: How to read `history`, as for `nextpoi.read`. `timezone` and `utc` also
+                apply to `at`.
         """
         if user is None and history is None:
             raise OptionError("Say whom to recommend for: give a user, a history or both.")
+        if isinstance(user, Iterable) and not isinstance(user, str):
+            raise OptionError("`user` is one id. Give a list of visits as `history`.")
         request = Request(
             at=at,
             k=k,
@@ -97,7 +101,7 @@ class Recommender:
             new_only=new_only,
         )
         options = ReadOptions(**reading)
-        user = None if user is None else str(user).strip()
+        user = None if user is None else cell_text(user)
         sent = None
         if history is not None:
             undated = self._maker.last_checkin + SECOND if at is None else None
@@ -145,22 +149,25 @@ class Recommender:
         manifest = {
             "written_by": version("nextpoi"),
             "model": self.model.name,
+            "built_in": is_built_in(self.model),
             "options": self.model.options.model_dump(mode="json"),
             "training": asdict(self.training),
         }
         write_model_file(path, manifest, self.log, self.model.state())
 
     @classmethod
-    def load(cls, path: StrPath, device: str, own: type[Model] | None) -> "Recommender":
+    def load(cls, path: StrPath, device: str, own: Model | type[Model] | None) -> "Recommender":
         manifest, log, state = read_model_file(path)
         name = manifest["model"]
-        if own is None and name not in MODELS:
+        if own is None and not (manifest["built_in"] and name in MODELS):
             raise FileError(
                 f"{path} holds a model named {name!r}, which is not built in. Upgrade nextpoi or, "
                 "if it is your own, pass its class: nextpoi.load(path, model=YourModel)."
             )
         if own is not None and own.name != name:
             raise FileError(f"{path} holds {name!r}, not {own.name!r}. Pass that model's class.")
-        [model] = make_models([(own or model_class(name))()], {name: manifest["options"]})
+        [model] = make_models(
+            [own() if isinstance(own, type) else own or name], {name: manifest["options"]}
+        )
         model.restore(state, device)
         return cls(model, log, TrainingRecord(**manifest["training"]))

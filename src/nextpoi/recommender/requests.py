@@ -13,17 +13,18 @@ from nextpoi.errors import some_of
 from nextpoi.options import Options
 from nextpoi.ranking.filters import Filter
 from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.table import cell_text
 from nextpoi.reading.times import read_moment
 from nextpoi.reading.zones import instant_in, zones_at
 from nextpoi.recommender.histories import Histories
 
 
 def _as_texts(value: Any) -> Any:
-    """One id, or several. Numbers are ids too, spelled as Python spells them."""
+    """One id, or several."""
     if value is None:
         return None
     several = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(str(item).strip() for item in (value if several else [value]))
+    return tuple(map(cell_text, value if several else [value]))
 
 
 Texts = Annotated[tuple[str, ...] | None, BeforeValidator(_as_texts)]

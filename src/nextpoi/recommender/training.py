@@ -8,7 +8,7 @@ from pydantic import Field
 from nextpoi.data.log import Log
 from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.protocols import LatestTenth
-from nextpoi.models.contract import Fit, Model, Run
+from nextpoi.models.contract import Model, Run
 from nextpoi.progress import Progress
 from nextpoi.ranking.private import MIN_VISITORS
 from nextpoi.recommender.recommender import Recommender, TrainingRecord
@@ -29,7 +29,7 @@ def train_on_everything(
         progress.say("Choosing the number of epochs on the newest tenth of the log")
         split = LatestTenth(min_visitors=settings.min_visitors).split(log)
         trial = fit_on_split(model, split, settings, progress)
-        epochs = trial.epochs
+        epochs = trial.epochs or None
         ndcg = max((epoch.validation_ndcg or 0.0 for epoch in trial.curve), default=None)
         progress.say(f"Training on the whole log, to epoch {epochs}")
     log = log.take(log.chronological)
@@ -41,7 +41,7 @@ def train_on_everything(
         epochs=epochs,
         progress=progress,
     )
-    fit = model.fit(log, run) or Fit()
+    fit = model.fitted_on(log, run)
     record = TrainingRecord(
         seed=settings.seed,
         time_given=settings.time_given,

@@ -33,7 +33,7 @@ class _SoftmaxLoss(torch.autograd.Function):
             losses.append(_scores_to_errors(errors.flatten(end_dim=-2), wanted))
             by_query.append(errors @ table)
             share = errors.mT @ chunk
-            by_table = share if by_table is None else by_table.add_(share)
+            by_table = share if by_table is None else by_table.float().add_(share)
         ctx.gradients = torch.cat(by_query, dim=-2), by_table
         return torch.cat(losses).sum() / len(targets)
 
