@@ -8,14 +8,18 @@ the batch.
 """
 
 import argparse
+from collections import Counter
 from statistics import median
 from time import perf_counter
+from unittest.mock import patch
 
 import torch
 
 import nextpoi
 from benchmarks.literal_mrhl import LiteralMRHL
 from nextpoi.evaluation.protocols import PerUser
+from nextpoi.models.layers.softmax import _SoftmaxLoss
+from nextpoi.models.mrhl.convolution import _Convolve
 from nextpoi.models.training import Trainer
 
 
@@ -33,6 +37,33 @@ def make_trainers(log, run):
         return literal.loss(log, run.targets[batch])
 
     return {"literal": Trainer("literal", literal, loss, model.options, run), **trainers}
+
+
+def profile(trainer, batches):
+    """Milliseconds a step in each large part. PyTorch's profiler would distort them."""
+    seconds = Counter()
+
+    def timed(owner, name, part):
+        original = getattr(owner, name)
+
+        def wrapper(*args):
+            started = perf_counter()
+            result = original(*args)
+            seconds[part(*args)] += perf_counter() - started
+            return result
+
+        return patch.object(owner, name, staticmethod(wrapper))
+
+    with (
+        timed(_Convolve, "forward", lambda *_: "convolution"),
+        timed(_Convolve, "backward", lambda *_: "convolution"),
+        timed(_SoftmaxLoss, "forward", lambda _, q, *__: "scoring" if q.ndim == 2 else "contrasts"),
+    ):
+        started = perf_counter()
+        for batch in batches:
+            trainer.step(batch)
+        seconds["the rest"] = perf_counter() - started - seconds.total()
+    return ", ".join(f"{part} {total / len(batches) * 1e3:.1f}" for part, total in seconds.items())
 
 
 def main():
@@ -62,6 +93,8 @@ def main():
         spread = f"{min(ratios):.1f} to {max(ratios):.1f}"
         speed = f"{median(times) * 1e3:9.1f}{median(ratios):8.1f}{spread:>15}"
         print(f"{name:10}{speed}{losses[name]:12.4f}")
+    for name in ("float32", "bfloat16"):
+        print(f"{name}, ms/step: {profile(trainers[name], batches)}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.protocols import PerUser
 from nextpoi.models.registry import MODELS, model_class
 from nextpoi.progress import Progress
-from nextpoi.ranking.ranks import eligible_scores, target_ranks, top_places
+from nextpoi.ranking.ranks import target_ranks, top_places
 from tests.models import patterns
 from tests.support import Backtrack, evaluate, pois_of, train
 
@@ -85,7 +85,9 @@ def test_the_target_and_later_checkins_change_no_score(fitted, split, time_given
         later = scrambled(log, log.sequence >= log.sequence[row], keeping_time_of=row)
         after = Queries.before(later, np.array([row]), time_given=time_given)
         np.testing.assert_equal(after.at_offset_min, before.at_offset_min)
-        np.testing.assert_equal(eligible_scores(fitted, after), eligible_scores(fitted, before))
+        np.testing.assert_equal(
+            *(list(top_places(fitted, replace(q, k=len(log.places)))) for q in (after, before))
+        )
 
 
 def test_scrambling_the_test_part_changes_no_weight(model, fitted, split):

@@ -1,16 +1,17 @@
 """Checks on a sample of queries that changing the future changes no score."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from nextpoi.data.arrays import Ints
+from nextpoi.data.arrays import Floats, Ints
 from nextpoi.data.clock import DAY, MINUTE
 from nextpoi.data.log import Checkins, Log
 from nextpoi.data.queries import Queries
 from nextpoi.errors import ModelError
-from nextpoi.models.contract import Model, Shortlist
-from nextpoi.ranking.ranks import eligible_scores
+from nextpoi.models.contract import Model
+from nextpoi.ranking.eligible import eligible_scores
 
 _SAMPLED_USERS = 32
 
@@ -36,32 +37,33 @@ class LeakCheck:
         self._altered = replace(self._original, _checkins=_other_future(log, rows[sample], rng))
 
     def run(self, model: Model) -> None:
-        expected = eligible_scores(model, self._original)
-        repeated = eligible_scores(model, self._original)
+        expected, repeated = (self._answers(model, self._original) for _ in range(2))
         # Some GPU sums vary in their last digits. A model that repeats exactly is held to that.
-        tolerance = 0 if self._same(expected, repeated, 0) else 1e-6
-        if not self._same(expected, repeated, tolerance):
+        tolerance = 0 if _same(expected, repeated, 0) else 1e-6
+        if not _same(expected, repeated, tolerance):
             raise ModelError(
                 f"{model.name} scores the same query differently each time, so its results can be "
                 "neither repeated nor checked for leaks. Switch off dropout, and draw any noise "
                 "in `fit`."
             )
-        if not self._same(expected, eligible_scores(model, self._altered), tolerance):
+        if not _same(expected, self._answers(model, self._altered), tolerance):
             raise ModelError(
                 f"{model.name} sees the future: its scores changed when the target and later "
                 "check-ins did. Read histories only through the public methods of Queries, and "
                 "score each query on its own."
             )
 
-    def _same(self, first: Shortlist, second: Shortlist, tolerance: float) -> bool:
-        def offered(answer: Shortlist) -> Shortlist:
-            kept = (answer.scores > -np.inf) & self._compared[:, None]
-            return Shortlist(answer.pois[kept], answer.scores[kept])
+    def _answers(self, model: Model, queries: Queries) -> Floats:
+        """The sampled queries' scores for every place."""
+        scores = np.full((self.size, len(queries.places) + 1), -np.inf)  # a spare for the padding
+        offered = eligible_scores(model, queries).candidates(len(queries.places))
+        for row, (pois, own) in zip(scores, compress(offered, self._compared), strict=True):
+            row[pois] = own
+        return scores
 
-        a, b = offered(first), offered(second)
-        return np.array_equal(a.pois, b.pois) and np.allclose(
-            a.scores, b.scores, tolerance, tolerance
-        )
+
+def _same(first: Floats, second: Floats, tolerance: float) -> bool:
+    return all(np.allclose(a, b, tolerance, tolerance) for a, b in zip(first, second, strict=True))
 
 
 def _other_future(log: Log, targets: Ints, rng: np.random.Generator) -> Checkins:

@@ -25,6 +25,17 @@ class Shortlist(NamedTuple):
     scores: Floats
 
 
+class VisitScores(NamedTuple):
+    """Scores of a model that treats the places a user has not visited alike for everyone.
+
+    `if_new` has one for each of `queries.places`, and `if_visited` one for each entry of
+    `queries.visits()`, in its order.
+    """
+
+    if_new: Floats
+    if_visited: Floats
+
+
 class Epoch(NamedTuple):
     loss: float
     validation_ndcg: float | None
@@ -65,6 +76,8 @@ class Model(ABC):
     name: ClassVar[str]
     needs: ClassVar[tuple[Need, ...]] = ()
     uses_request_time: ClassVar[bool] = False
+    # By default, as many as keep an array of queries by places small.
+    queries_per_batch: ClassVar[int | None] = None
     options_type: ClassVar[type[Options]] = Options
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -84,8 +97,8 @@ class Model(ABC):
         """Learn from a log that holds training rows only, forgetting any earlier fit."""
 
     @abstractmethod
-    def score(self, queries: Queries) -> Floats | Shortlist:
-        """Score queries by places, higher being likelier, or give a shortlist for each query.
+    def score(self, queries: Queries) -> Floats | Shortlist | VisitScores:
+        """Score queries by places, higher being likelier, or give one of the shorter forms.
 
         An array may stop short of `queries.places`; places past its width, and those scored minus
         infinity, are never recommended. A shortlist should hold only what `queries.allows`.

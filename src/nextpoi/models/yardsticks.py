@@ -6,7 +6,7 @@ from nextpoi.data.arrays import UNKNOWN, Arrays, Floats
 from nextpoi.data.geometry import FARTHEST_KM, distances_km
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
-from nextpoi.models.contract import Model, Run
+from nextpoi.models.contract import Model, Run, VisitScores
 
 
 class _Counting(Model):
@@ -25,35 +25,36 @@ class _Counting(Model):
         counts[: len(self._counts)] = self._counts
         return counts
 
+
+class _ByVisits(_Counting):
+    queries_per_batch = 4096
+
     def _tie_breaks(self, queries: Queries) -> Floats:
         """Popularity, scaled to count for less than one visit."""
-        counts = self._popularity(queries)
-        return np.tile(counts / (counts.max() + 1), (len(queries), 1))
+        return self._popularity(queries) / (self._counts.max() + 1)
 
 
-class Popular(_Counting):
+class Popular(_ByVisits):
     """The places with the most check-ins, the same for everyone."""
 
-    def score(self, queries: Queries) -> Floats:
-        return np.broadcast_to(self._popularity(queries), (len(queries), len(queries.places)))
+    def score(self, queries: Queries) -> VisitScores:
+        counts = self._popularity(queries)
+        return VisitScores(counts, counts[queries.visits().indices])
 
 
-class Frequent(_Counting):
+class Frequent(_ByVisits):
     """The places that the user has visited most, then the popular ones."""
 
-    def score(self, queries: Queries) -> Floats:
-        scores, visits = self._tie_breaks(queries), queries.visits().tocoo()
-        scores[visits.coords] += visits.data
-        return scores
+    def score(self, queries: Queries) -> VisitScores:
+        ties, visits = self._tie_breaks(queries), queries.visits()
+        return VisitScores(ties, visits.data + ties[visits.indices])
 
 
-class Recent(_Counting):
+class Recent(_ByVisits):
     """The user's own places, a visit counting half for every 30 days, then the popular ones."""
 
-    def score(self, queries: Queries) -> Floats:
-        scores, visits = self._tie_breaks(queries), queries.visits(half_life_days=30).tocoo()
-        scores[visits.coords] = 1 + visits.data
-        return scores
+    def score(self, queries: Queries) -> VisitScores:
+        return VisitScores(self._tie_breaks(queries), 1 + queries.visits(half_life_days=30).data)
 
 
 class Nearby(_Counting):

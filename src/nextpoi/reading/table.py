@@ -18,7 +18,7 @@ def cell_text(value: Any) -> str:
     7.0 is the id 7, because pandas turns a column of integers into floats for one gap.
     """
     if isinstance(value, float | np.floating) and float(value).is_integer():
-        if np.spacing(abs(value)) > 1:
+        if abs(np.spacing(value)) > 1:
             raise DataError(f"{value} is a float too large to be exact. Load ids as text.")
         return str(int(value))
     return str(value).strip()
