@@ -20,6 +20,7 @@ from nextpoi.reading.table import Table
 from nextpoi.reading.times import read_times
 from nextpoi.reading.zones import locate_in_time, place_zones
 
+_ROWS_TO_JUDGE_NAMES = 100_000
 _SAYS_UTC = re.compile(r"(?i:(^|[\W_])utc|utc($|[\W_]))|Utc|[a-z]UTC")
 
 
@@ -38,7 +39,7 @@ def _drop_names_of_people(table: Table) -> None:
     """A bare `name` may be the user's, which must not be shown to others as a place's."""
     if plain_name(table.columns.get("name", "")) != "name":
         return
-    named = pl.DataFrame([table.text(role) for role in ("user", "poi", "name")]).drop_nulls()
+    named = table.frame.head(_ROWS_TO_JUDGE_NAMES).select("user", "poi", "name").drop_nulls()
     with_user, with_poi = (named.n_unique([role, "name"]) for role in ("user", "poi"))
     if with_user < with_poi or 1 < with_poi == with_user == named["user"].n_unique():
         table.frame = table.frame.drop("name")
