@@ -38,7 +38,7 @@ def own_favourites():
 
 
 def changing_favourites():
-    """The newest favourites never have the most visits."""
+    """Six favourites give way to a new one."""
 
     def choose(rng):
         favourites = rng.choice(POIS, 7, replace=False)

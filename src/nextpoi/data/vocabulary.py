@@ -1,13 +1,13 @@
 """The user's own ids, and the numbers that stand for them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from nextpoi.data.arrays import UNKNOWN, Ints, freeze, in_order_of_appearance, renumber
+from nextpoi.data.arrays import UNKNOWN, Bools, Ints, freeze, in_order_of_appearance, renumber
 
 
 class Vocabulary:
@@ -63,6 +63,10 @@ class Labels:
     def __getitem__(self, row: int) -> str | None:
         code = self.codes[row]
         return None if code == UNKNOWN else self.vocabulary[code]
+
+    def matches(self, test: Callable[[str], bool]) -> Bools:
+        """Whether each row's text passes; a missing one never does."""
+        return np.array([*map(test, self.vocabulary), False])[self.codes]
 
     def take(self, rows: Ints) -> "Labels":
         """These rows, with a vocabulary of their texts alone, in order of appearance."""

@@ -39,7 +39,8 @@ class Popular(_ByVisits):
 
     def score(self, queries: Queries) -> VisitScores:
         counts = self._popularity(queries)
-        return VisitScores(counts, counts[queries.visits().indices])
+        _, visited = queries.visited
+        return VisitScores(counts, counts[visited])
 
 
 class Frequent(_ByVisits):

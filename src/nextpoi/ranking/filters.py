@@ -49,7 +49,7 @@ class Filter:
         return Eligibility(if_new, np.zeros_like(passes) if self.new_only else passes)
 
     def notes(self, places: Places) -> list[str]:
-        known = {_folded(name) for name in places.category.vocabulary}
+        known = set(map(_folded, places.category.vocabulary if self.categories else ()))
         unknown = {
             "--category": [name for name in self.categories or () if _folded(name) not in known],
             "--only": [poi for poi in self.only or () if poi not in places.ids],
@@ -71,8 +71,7 @@ class Filter:
         if not places.has_categories:
             raise OptionError("--category needs categories; train on a log that has them.")
         wanted = {_folded(name) for name in categories}
-        matches = [_folded(name) in wanted for name in places.category.vocabulary]
-        return np.array([*matches, False])[places.category.codes]
+        return places.category.matches(lambda name: _folded(name) in wanted)
 
 
 def _folded(category: str) -> str:

@@ -28,6 +28,5 @@ def is_public(log: Log, min_visitors: int) -> Bools:
     places = log.places
     if min_visitors == 0:
         return np.ones(len(places), bool)
-    homes = np.array([*map(is_home, places.category.vocabulary), False])
-    open_to_all = (log.poi_visitors() >= min_visitors) & ~homes[places.category.codes]
+    open_to_all = (log.poi_visitors() >= min_visitors) & ~places.category.matches(is_home)
     return open_to_all | places.marked_public

@@ -19,19 +19,17 @@ def open_table(
 ) -> Table:
     """`source` is a path, or a polars or pandas frame."""
     if isinstance(source, str | os.PathLike):
-        table = _open_file(os.fspath(source), roles, encoding)
-    elif isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return _open_file(os.fspath(source), roles, encoding)
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
         try:
-            table = _from_polars(frame_name, source.lazy(), roles)
+            return _from_polars(frame_name, source.lazy(), roles)
         except (pl.exceptions.PolarsError, OSError) as error:
             raise DataError(f"Cannot collect {frame_name}: {error}") from error
-    elif hasattr(source, "iloc") and hasattr(source, "columns"):
-        table = _from_pandas(frame_name, source, roles)
-    else:
-        raise DataError(
-            f"Cannot read a {type(source).__name__}. Give a path, or a pandas or polars data frame."
-        )
-    return table
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return _from_pandas(frame_name, source, roles)
+    raise DataError(
+        f"Cannot read a {type(source).__name__}. Give a path, or a pandas or polars data frame."
+    )
 
 
 def _open_file(name: str, roles: Roles, encoding: str | None) -> Table:

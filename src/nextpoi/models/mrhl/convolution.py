@@ -48,7 +48,6 @@ class _View(nn.Module):
         *lower, leading = coefficients
         self.ratios = [coefficient / leading for coefficient in lower]
         degrees = _degrees(incidence)
-        self.times_leading = _diagonal(np.full_like(degrees, leading))
         self.times_leading_over_degree = _diagonal(leading / degrees)
         self.times_degree = _diagonal(degrees)
         incidence.sort_indices()
@@ -57,16 +56,11 @@ class _View(nn.Module):
         self.to_nodes = _row_means(incidence)
         self.to_edges = self.to_nodes if symmetric else _row_means(transposed)
 
-    def propagate(self, embeddings: Tensor, table: Tensor) -> None:
-        """Write p(A) times the embeddings into `table`."""
-        x = empty_panels(len(table), table)
-        self._horner(self.times_leading.times(embeddings, out=x), out=table)
-
     def add_gradient(self, gradient: Tensor, total: Tensor) -> None:
         x = self.times_leading_over_degree.times(gradient)
-        self.times_degree.times(self._horner(x, out=torch.empty_like(x)), 1.0, total, out=total)
+        self.times_degree.times(self.horner(x, out=torch.empty_like(x)), 1.0, total, out=total)
 
-    def _horner(self, x: Tensor, out: Tensor) -> Tensor:
+    def horner(self, x: Tensor, out: Tensor) -> Tensor:
         """p(A) x, for p scaled to a leading coefficient of 1."""
         total = x if self.ratios else out.copy_(x)
         for power, ratio in reversed(list(enumerate(self.ratios))):
@@ -76,31 +70,42 @@ class _View(nn.Module):
 
 
 class HypergraphConvolution(nn.Module):
-    def __init__(self, incidences: Iterable[csr_array], layers: int, skip: str) -> None:
+    def __init__(
+        self, places: int, incidences: Iterable[csr_array], layers: int, skip: str
+    ) -> None:
         super().__init__()
         coefficients = layer_mean_coefficients(layers, skip)
+        self.times_leading = _diagonal(np.full(places, coefficients[-1], np.float32))
         self.views = nn.ModuleList(_View(incidence, coefficients) for incidence in incidences)
 
     def forward(self, embeddings: Tensor, dtype: torch.dtype) -> Tensor:
         """Places by d in; places by (views * d) out, with the views' tables side by side."""
-        return _Convolve.apply(embeddings, self.views, dtype)
+        return _Convolve.apply(embeddings, self.times_leading, self.views, dtype)
 
 
 class _Convolve(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, embeddings: Tensor, views: list[_View], dtype: torch.dtype) -> Tensor:
+    def forward(
+        ctx: Any,
+        embeddings: Tensor,
+        times_leading: SparseMatrix,
+        views: list[_View],
+        dtype: torch.dtype,
+    ) -> Tensor:
         ctx.views = views
         places, dim = embeddings.shape
+        panels = as_panels(embeddings)
+        x = times_leading.times(panels, out=empty_panels(places, panels, dtype))
         tables = embeddings.new_empty((places, len(views) * dim), dtype=dtype)
         for view, table in zip(views, tables.split(dim, dim=1), strict=True):
-            view.propagate(as_panels(embeddings), as_panels(table))
+            view.horner(x, out=as_panels(table))
         return tables
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         parts = gradient.contiguous().chunk(len(ctx.views), dim=1)
         total = gradient.new_zeros(parts[0].shape, dtype=torch.float32)
         # In reverse, because the last view's matrices may still be in cache.
         for view, part in reversed(list(zip(ctx.views, parts, strict=True))):
             view.add_gradient(as_panels(part), as_panels(total))
-        return total, None, None
+        return total, None, None, None

@@ -67,7 +67,7 @@ class MRHLNetwork(Network[MRHLScorer]):
         super().__init__()
         self.options = options
         self.convolution = HypergraphConvolution(
-            hypergraphs(log, options, self.notes), options.layers, options.skip
+            len(log.places), hypergraphs(log, options, self.notes), options.layers, options.skip
         )
         self.embeddings = nn.Parameter(torch.empty(len(log.places), options.dim))
         self.fusion = Fusion(options.fusion, len(self.convolution.views), options.dim)
