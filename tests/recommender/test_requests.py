@@ -75,6 +75,10 @@ def test_the_threshold_is_an_option_and_places_can_be_marked_public():
             for name in (
                 "private_residence",
                 "Apartment / Condo",
+                "Residential Building Lobby",
+                "Club (private) lounge",
+                "HomeAddress",
+                "Residential Buildings",
                 "Community > Residential Building",
             )
         ),

@@ -13,12 +13,14 @@ MIN_VISITORS = 3
 _HOME = re.compile(
     r"((my|private|residential|home|house|residence|apartment|flat|condo)s? )+"
     r"((building|complex|address|place|area) )?((or|apartment|condo) )*"
-    r"|.* private "
+    r"|.* private |residential building.*|(private|home)(private|place|address) "
 )
 
 
 def is_home(category: str) -> bool:
     """A category may be a path, such as `Community > Residential Building`."""
+    if "(private)" in category.casefold():
+        return True
     steps = (re.findall(r"[^\W_]+", step) for step in re.split(r"[>;|,]", category.casefold()))
     return any(_HOME.fullmatch(" ".join([*words, ""])) for words in steps)
 
