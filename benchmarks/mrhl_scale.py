@@ -14,9 +14,10 @@ CHECKINS, USERS, POIS = 1_450_159, 22_810, 24_038
 
 def count_entries(path):
     import nextpoi
-    from nextpoi.models.mrhl.hypergraphs import hypergraphs
+    from nextpoi.models.mrhl.hypergraphs import Hypergraphs
 
-    return [graph.nnz for graph in hypergraphs(nextpoi.read(path), nextpoi.MRHL().options, [])]
+    graphs = Hypergraphs.of(nextpoi.read(path), nextpoi.MRHL().options, [])
+    return [graph.nnz for graph in graphs.views.values()]
 
 
 def main():

@@ -8,17 +8,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nextpoi.api import evaluate, load, read, train, write
+    from nextpoi.api import evaluate, load, read, regions, train, write
     from nextpoi.data.log import Log
     from nextpoi.data.queries import Queries
     from nextpoi.data.simulator import simulate
     from nextpoi.errors import NextPoiError
     from nextpoi.models.contract import Fit, Model, Run, Shortlist
+    from nextpoi.models.mcmg.model import MCMG
     from nextpoi.models.mrhl.model import MRHL
+    from nextpoi.models.ranker.model import Ranker
     from nextpoi.options import Options
     from nextpoi.recommender.recommender import Recommender
 
 __all__ = [
+    "MCMG",
     "MRHL",
     "Fit",
     "Log",
@@ -26,25 +29,29 @@ __all__ = [
     "NextPoiError",
     "Options",
     "Queries",
+    "Ranker",
     "Recommender",
     "Run",
     "Shortlist",
     "evaluate",
     "load",
     "read",
+    "regions",
     "simulate",
     "train",
     "write",
 ]
 
 _HOMES = {
-    **dict.fromkeys(("evaluate", "load", "read", "train", "write"), "api"),
+    **dict.fromkeys(("evaluate", "load", "read", "regions", "train", "write"), "api"),
     **dict.fromkeys(("Fit", "Model", "Run", "Shortlist"), "models.contract"),
     "Log": "data.log",
+    "MCMG": "models.mcmg.model",
     "MRHL": "models.mrhl.model",
     "NextPoiError": "errors",
     "Options": "options",
     "Queries": "data.queries",
+    "Ranker": "models.ranker.model",
     "Recommender": "recommender.recommender",
     "simulate": "data.simulator",
 }

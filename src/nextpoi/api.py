@@ -18,6 +18,8 @@ from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.writing import log_to_frame, write_table
 from nextpoi.recommender.recommender import Recommender
 from nextpoi.recommender.training import TrainSettings, train_on_everything
+from nextpoi.studies.region_results import RegionAnalysis
+from nextpoi.studies.regions import RegionOptions, analyse_regions
 
 
 def read(
@@ -79,7 +81,8 @@ def train(
         log: What `read` returns, or anything that it reads without options.
         model: A name, or an instance such as `MRHL(layers=2)`, which is copied.
         options: The model's options, such as `{"epochs": 3}`.
-        time_given: Train for requests that say when the next check-in happens.
+        time_given: Train for requests that say when the next check-in happens. The ranker
+            always learns both kinds.
         min_visitors: A place with fewer visitors is offered only to them; 0 makes all public.
         seed: One seed on one machine gives one result.
         device: `auto`, `cpu` or `cuda`.
@@ -131,6 +134,16 @@ def evaluate(
         part=part, time_given=time_given, new_only=new_only, seeds=seeds, seed=seed, device=device
     )
     return Harness(_as_log(log), rules, settings, Progress(progress)).evaluate(fresh)
+
+
+def regions(log: Any, regions: int | None = None) -> RegionAnalysis:
+    """Find a log's regions, how people move between them, and why.
+
+    Args:
+        log: What `read` returns, or anything that it reads without options.
+        regions: Cluster the places into this many. By default the log's own regions, or else 9.
+    """
+    return analyse_regions(_as_log(log), RegionOptions(regions=regions))
 
 
 def load(

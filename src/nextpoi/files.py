@@ -39,6 +39,16 @@ def check_table_path(path: StrPath, *inputs: StrPath | None) -> None:
 
 
 @contextmanager
+def one_writer(path: StrPath) -> Iterator[None]:
+    """Wait for others who read, change and write this file, so that none undoes another's work."""
+    from filelock import SoftFileLock  # slow to import
+
+    target = check_writable(path)
+    with SoftFileLock(target.with_name(f".{target.name}.lock")):
+        yield
+
+
+@contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a draft that takes the place of `path` once it is whole and on disk.
 

@@ -61,6 +61,8 @@ SUITS = {
     "frequent": (own_favourites, "recall@5"),
     "recent": (changing_favourites, "recall@1"),
     "nearby": (short_hops, "recall@5"),
+    "ranker": (rounds_of_three, "recall@1"),
     "mrhl": (own_favourites, "recall@5"),
+    "mcmg": (short_hops, "recall@5"),
     "backtrack": (rounds_of_three, "recall@1"),
 }

@@ -75,7 +75,9 @@ def test_some_view_must_be_on():
 )
 def test_the_caps_leave_real_logs_untouched(real_log, name):
     notes = []
-    graphs = hypergraphs.hypergraphs(real_log(f"{name}.parquet"), nextpoi.MRHL().options, notes)
+    graphs = hypergraphs.Hypergraphs.of(
+        real_log(f"{name}.parquet"), nextpoi.MRHL().options, notes
+    ).incidences()
     assert len(list(graphs)) == 3
     assert not notes
 

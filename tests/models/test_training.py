@@ -8,7 +8,8 @@ import torch
 import nextpoi
 from nextpoi.errors import DataError, ModelError, OptionError
 from nextpoi.models.registry import make_models
-from nextpoi.models.training import Trainer, TrainingOptions
+from nextpoi.models.training import Trainer
+from nextpoi.models.training_options import TrainingOptions
 from tests.support import train, walks
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from nextpoi.cli import data_commands, demo, model_commands, recommend
+from nextpoi.cli import change_commands, data_commands, demo, model_commands, recommend, regions
 from nextpoi.errors import NextPoiError
 from nextpoi.progress import plain
 
@@ -24,6 +24,9 @@ _COMMANDS: Sequence[Callable[..., None]] = (
     model_commands.train,
     model_commands.evaluate,
     recommend.recommend,
+    change_commands.update,
+    change_commands.forget,
+    regions.regions,
     model_commands.models,
 )
 for position, command in enumerate(_COMMANDS):

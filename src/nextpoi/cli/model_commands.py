@@ -46,6 +46,7 @@ def train(
         display.print_json({"output": str(output), "model": name, **sizes, **asdict(record)})
         return
     display.say(f"Trained {name} on {display.sizes(sizes)} in {record.train_seconds:.1f} s.")
+    display.show_channel_weights(name, record.channel_weights)
     display.show_notes(record.notes)
     command = shlex.join(["nextpoi", "recommend", str(output), f"--user={trained.log.users[0]}"])
     display.say(f"Saved {output}. Try: {command}")
@@ -68,7 +69,7 @@ def evaluate(
 ) -> None:
     """Score models on check-ins that they have not seen.
 
-    Example: nextpoi evaluate visits.csv --model mrhl,recent --protocol per-user
+    Example: nextpoi evaluate visits.csv --model ranker,mrhl --protocol per-user
 
     Args:
         model: Names, separated by commas. By default, the default model and frequent.

@@ -32,6 +32,9 @@ def recommend(
     only: Annotated[list[str] | None, _MAY_BE_NEGATIVE] = None,
     exclude: Annotated[list[str] | None, _MAY_BE_NEGATIVE] = None,
     new_only: bool = False,
+    explain: bool = False,
+    next_category: bool = False,
+    next_region: bool = False,
     device: Device = "auto",
     as_json: AsJson = False,
     reading: Reading | None = None,
@@ -54,11 +57,16 @@ def recommend(
         only: Offer only these POIs, separated by commas.
         exclude: Never offer these POIs, separated by commas.
         new_only: Offer only places that the user has not visited.
+        explain: Give the reasons for each place.
+        next_category: Also give the likeliest next categories. MCMG predicts them.
+        next_region: Likewise for regions.
     """
     if everyone == (user is not None or history is not None):
         raise OptionError("Say whom to recommend for: --user ID, --history FILE, or else --all.")
     if everyone != (output is not None):
         raise OptionError("--all and -o FILE go together. Give both, or use --json for one user.")
+    if everyone and (next_category or next_region):
+        raise OptionError("--next-category and --next-region are for one user. Leave out --all.")
     reading = reading or Reading()
     asked: dict[str, Any] = {
         "at": at,
@@ -69,6 +77,7 @@ def recommend(
         "only": _ids(only),
         "exclude": _ids(exclude),
         "new_only": new_only,
+        "explain": explain,
     }
     if output is not None:
         check_table_path(output, model)
@@ -76,6 +85,7 @@ def recommend(
         _write_all(nextpoi.load(model, device=device).recommend_all(**asked), output, as_json)
         return
     recommender = nextpoi.load(model, device=device)
+    asked |= {"next_category": next_category, "next_region": next_region}
     answer = recommender.recommend(user, history, **asked, **reading.keywords())
     if as_json:
         display.print_json(answer.to_dict())

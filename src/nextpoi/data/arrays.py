@@ -31,7 +31,14 @@ def freeze(record: Any) -> None:
             array.setflags(write=False)
 
 
-def starts_of(lengths: Ints) -> Ints:
+def read_only(array: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
+    """Numba compiles a kernel again for each layout, type and permission that it meets."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.setflags(write=False)
+    return view
+
+
+def starts_of(lengths: Ints | Bools) -> Ints:
     """Where each group starts when they are laid end to end, and then where the last ends."""
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextpoi.data.arrays import Floats, starts_of
+from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, starts_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -30,29 +30,64 @@ def distances_km(origins: Floats, points: Floats) -> Floats:
     return _chord_to_km(cdist(origins, points))
 
 
-def neighbours_km(points: Floats, radius_km: float, most: int) -> tuple["csr_array", int]:
+def paired_km(origins: Floats, points: Floats) -> Floats:
+    """From each origin to the point in the same row."""
+    return _chord_to_km(np.linalg.norm(origins - points, axis=-1))
+
+
+def mean_points(points: Floats, group: Ints, groups: int) -> Floats:
+    """Each group's centre on the sphere, or NaN if none of its points has a position."""
+    counted = (group != UNKNOWN) & ~np.isnan(points[:, 0])
+    sums = np.stack([np.bincount(group[counted], axis, groups) for axis in points[counted].T], 1)
+    lengths = np.linalg.norm(sums, axis=1, keepdims=True)
+    return sums / np.where(lengths > 0, lengths, np.nan)
+
+
+def lat_lon(point: Floats) -> tuple[float, float] | tuple[None, None]:
+    x, y, z = point
+    if np.isnan(x):
+        return None, None
+    return float(np.degrees(np.arctan2(z, np.hypot(x, y)))), float(np.degrees(np.arctan2(y, x)))
+
+
+def _km_to_chord(km: float) -> float:
+    return 2 * np.sin(min(km, FARTHEST_KM) / (2 * EARTH_RADIUS_KM))
+
+
+def within_km(points: Floats, others: Floats, radius_km: float) -> Bools:
+    """Whether each point has one of `others`, which all have a position, within the radius."""
+    from scipy.spatial import KDTree
+
+    close = ~np.isnan(points[:, 0])
+    close[close] = KDTree(others).query(points[close])[0] <= _km_to_chord(radius_km)
+    return close
+
+
+def neighbours_km(
+    points: Floats, radius_km: float, most: int, only: Bools | bool = True
+) -> tuple["csr_array", int]:
     """Each point's distances to its `most` nearest within the radius, itself included.
 
-    Zero distances are stored. A point without a position has no neighbours. Also returns how
-    many points had more neighbours than `most`.
+    Zero distances are stored. A point has no neighbours if it has no position, or is not among
+    `only`. Also returns how many points had more neighbours than `most`.
     """
     from scipy.sparse import csr_array
     from scipy.spatial import KDTree
 
-    located = np.flatnonzero(~np.isnan(points[:, 0]))
-    tree = KDTree(points[located])
-    chord = 2 * np.sin(min(radius_km, FARTHEST_KM) / (2 * EARTH_RADIUS_KM))
-    within = tree.query_ball_point(tree.data, chord, return_length=True, workers=-1)
+    is_located = ~np.isnan(points[:, 0])
+    located, asking = np.flatnonzero(is_located), np.flatnonzero(is_located & only)
+    tree, chord = KDTree(points[located]), _km_to_chord(radius_km)
+    within = tree.query_ball_point(points[asking], chord, return_length=True, workers=-1)
     lengths = np.zeros(len(points), np.int64)
-    lengths[located] = np.minimum(within, most)
+    lengths[asking] = np.minimum(within, most)
     starts = starts_of(lengths)
     columns, km = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
-    for first in range(0, len(located), _POINTS_PER_SEARCH):
-        rows = located[first : first + _POINTS_PER_SEARCH]
+    for first in range(0, len(asking), _POINTS_PER_SEARCH):
+        rows = asking[first : first + _POINTS_PER_SEARCH]
         nth = np.arange(1, lengths[rows].max() + 1)
         chords, found = tree.query(points[rows], nth, distance_upper_bound=chord * 1.01, workers=-1)
         # Where more than `most` points coincide, the search may have passed over the point itself.
-        itself = np.arange(first, first + len(rows))
+        itself = located.searchsorted(rows)
         passed_over = ~(found == itself[:, None]).any(axis=1)
         found[passed_over, 0] = itself[passed_over]
         kept = nth <= lengths[rows, None]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from nextpoi.data.arrays import (
     renumber,
     starts_of,
 )
-from nextpoi.data.clock import MINUTE, to_iso
+from nextpoi.data.clock import DAY, MINUTE, to_iso
 from nextpoi.data.places import Places
 from nextpoi.data.vocabulary import Labels, Vocabulary
 
@@ -53,12 +53,17 @@ class Checkins:
 
 @dataclass(frozen=True)
 class Source:
-    """What a reader understood, assumed and set aside."""
+    """What a reader understood, assumed and set aside.
+
+    Attributes:
+        zoneless_as: How times without a zone were read, if that was the user's to say.
+    """
 
     name: str = "the log"
     columns: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     set_aside: dict[str, int] = field(default_factory=dict)
+    zoneless_as: Literal["UTC", "local"] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +91,7 @@ class Log:
         return len(self.checkins)
 
     def __repr__(self) -> str:
-        sizes = f"{len(self):,} check-ins, {len(self.users):,} users, {len(self.places):,} POIs"
+        sizes = "{checkins:,} check-ins, {users:,} users, {pois:,} POIs".format(**self.sizes())
         return "\n".join((f"Log({sizes})", *self.source.notes))
 
     @cached_property
@@ -118,8 +123,15 @@ class Log:
 
     @cached_property
     def poi_zone(self) -> Ints:
-        """The zone of each place's first row."""
-        return self.checkins.zone[np.unique(self.checkins.poi, return_index=True)[1]]
+        """The zone of each place's first row, if it has one."""
+        zones = np.zeros(len(self.places), self.checkins.zone.dtype)
+        pois, first = np.unique(self.checkins.poi, return_index=True)
+        zones[pois] = self.checkins.zone[first]
+        return zones
+
+    def opens_day(self) -> Bools:
+        """Whether each row is its user's first on a local calendar day."""
+        return changes(self.user, self.checkins.local_time // DAY)
 
     def distinct_rows(self) -> Ints:
         """The rows that repeat no earlier row's user, place and instant."""
@@ -155,7 +167,8 @@ class Log:
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def sizes(self) -> dict[str, int]:
-        return {"checkins": len(self), "users": len(self.users), "pois": len(self.places)}
+        users, pois = self.users.count_in_use(), self.places.ids.count_in_use()
+        return {"checkins": len(self), "users": users, "pois": pois}
 
     def summary(self) -> dict[str, Any]:
         """What `nextpoi inspect` shows."""

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, freeze, kernel
-from nextpoi.data.clock import DAY, offset_min_at
+from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, freeze, kernel, read_only, starts_of
+from nextpoi.data.clock import DAY, MINUTE, offset_min_at
 from nextpoi.data.log import Checkins, Log
 from nextpoi.data.places import Places
+from nextpoi.data.slots import claim_slot, empty_slots, slot_of
+
+LONGEST_DAY = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,33 @@ class Eligibility:
     @classmethod
     def everything(cls, places: int) -> Self:
         return cls(np.ones(places, bool), np.ones(places, bool))
+
+
+class Spans(NamedTuple):
+    """Queries as plain read-only arrays, for a compiled kernel.
+
+    A kernel reads `poi`, `time` and `offset_min` from a query's `start` up to its `end` and nowhere
+    else, which the leak check holds it to. `at` means nothing where `timed` is false.
+    """
+
+    poi: Ints
+    time: Ints
+    offset_min: Ints
+    user: Ints
+    start: Ints
+    end: Ints
+    timed: Bools
+    at: Ints
+    at_offset_min: Ints
+
+    @classmethod
+    def of(cls, *arrays: Any) -> Self:
+        """With fixed types, so that a kernel is compiled once."""
+        types = np.int32, np.int64, np.int16, np.int32, np.int64, np.int64, bool, np.int64, np.int16
+        return cls(*map(read_only, arrays, types))
+
+    def take(self, which: Ints | slice) -> "Spans":
+        return Spans.of(*self[:3], *(array[which] for array in self[3:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +120,14 @@ class Queries:
         """A read-only view of one query's check-ins, oldest first."""
         return self._checkins[self._start[query] : self._end[query]]
 
+    def spans(self) -> Spans:
+        rows, zeros = self._checkins, np.zeros(len(self), np.int64)
+        at = (zeros, zeros) if self.at is None else (self.at, self.at_offset_min)
+        timed = np.full(len(self), self.at is not None)
+        return Spans.of(
+            rows.poi, rows.time, rows.offset_min, self.user, self._start, self._end, timed, *at
+        )
+
     def last_poi(self) -> Ints:
         """Each history's latest place, or -1 if it is empty."""
         return self._last(self._checkins.poi)
@@ -99,6 +137,14 @@ class Queries:
         has_history = self.lengths > 0
         values[has_history] = column[self._end[has_history] - 1]
         return values
+
+    def last_day(self, longest: int = LONGEST_DAY) -> tuple[Ints, Checkins]:
+        """The starts of each history's latest local day, and those check-ins, end to end."""
+        lengths = _last_day_lengths(self.spans(), longest)
+        starts = starts_of(lengths)
+        return starts, self._checkins[
+            np.arange(starts[-1]) + np.repeat(self._end - starts[1:], lengths)
+        ]
 
     def visits(
         self,
@@ -129,11 +175,34 @@ class Queries:
 
     def allows(self, pois: Ints) -> Bools:
         """Whether the filter passes each entry of `pois`, which is queries by candidates."""
-        query, poi = self.visited
-        width = np.int64(len(self.places))
-        visited = np.isin(np.arange(len(self))[:, None] * width + pois, query * width + poi)
+        visited = _are_visited(self.spans(), read_only(pois, np.int32), len(self.places))
         rule = self.eligibility
         return (pois != UNKNOWN) & np.where(visited, rule.if_visited[pois], rule.if_new[pois])
+
+
+@kernel()
+def _are_visited(spans: Spans, pois: Ints, places: int) -> Bools:
+    visited = np.empty(pois.shape, np.bool_)
+    for query in range(len(pois)):
+        start, end = spans.start[query], spans.end[query]
+        table = empty_slots(min(end - start, places))
+        for row in range(start, end):
+            claim_slot(table, spans.poi[row], 0)
+        for column in range(pois.shape[1]):
+            visited[query, column] = slot_of(table, pois[query, column]) != UNKNOWN
+    return visited
+
+
+@kernel()
+def _last_day_lengths(spans: Spans, longest: int) -> Ints:
+    lengths = np.zeros(len(spans.end), np.int64)
+    for query, end in enumerate(spans.end):
+        for row in range(end - 1, max(spans.start[query], end - longest) - 1, -1):
+            day = (spans.time[row] + spans.offset_min[row] * MINUTE) // DAY
+            if day != (spans.time[end - 1] + spans.offset_min[end - 1] * MINUTE) // DAY:
+                break
+            lengths[query] += 1
+    return lengths
 
 
 @kernel()

@@ -11,7 +11,7 @@ from nextpoi.data.arrays import UNKNOWN, Bools, Ints, freeze, in_order_of_appear
 
 
 class Vocabulary:
-    """Distinct texts, numbered from 0. Extending it never changes a number."""
+    """Distinct texts, numbered from 0. No number ever changes: one that is given up holds ""."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._texts = tuple(texts)
@@ -30,7 +30,7 @@ class Vocabulary:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {text: number for number, text in enumerate(self._texts)}
+        return {text: number for number, text in enumerate(self._texts) if text}
 
     def number(self, text: str) -> int:
         return self._numbers.get(text, UNKNOWN)
@@ -40,6 +40,13 @@ class Vocabulary:
 
     def take(self, numbers: Ints) -> "Vocabulary":
         return Vocabulary(map(self._texts.__getitem__, numbers.tolist()))
+
+    def count_in_use(self) -> int:
+        return len(self) - self._texts.count("")
+
+    def blanked(self, numbers: Iterable[int]) -> "Vocabulary":
+        gone = set(numbers)
+        return Vocabulary("" if number in gone else text for number, text in enumerate(self))
 
     def extended(self, texts: Iterable[str]) -> "Vocabulary":
         new = [text for text in dict.fromkeys(texts) if text not in self]
@@ -73,6 +80,17 @@ class Labels:
         codes, size = self.codes[rows], len(self.vocabulary)
         kept = in_order_of_appearance(codes, size)
         return Labels(renumber(codes, kept, size), self.vocabulary.take(kept))
+
+    def blanked(self, rows: Bools) -> "Labels":
+        codes = np.where(rows, UNKNOWN, self.codes)
+        unused = np.setdiff1d(np.arange(len(self.vocabulary)), codes)
+        return Labels(codes, self.vocabulary.blanked(unused.tolist()))
+
+    def replaced(self, rows: Ints, texts: "Labels") -> "Labels":
+        both = self.extended(texts)
+        codes = self.codes.copy()
+        codes[rows] = both.codes[len(codes) :]
+        return Labels(codes, both.vocabulary)
 
     def extended(self, more: "Labels") -> "Labels":
         vocabulary = self.vocabulary.extended(more.vocabulary)

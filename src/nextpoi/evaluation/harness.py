@@ -8,13 +8,17 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from nextpoi.data.arrays import Bools
 from nextpoi.data.log import Log, Part
+from nextpoi.data.regions import Regions, crosses_regions
 from nextpoi.errors import DataError
+from nextpoi.evaluation.calibration import Calibration
 from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.leak_check import LeakCheck
 from nextpoi.evaluation.metrics import METRICS, per_query, summarise
 from nextpoi.evaluation.protocols import GetNext, Protocol, Timeline
 from nextpoi.evaluation.results import Evaluation, Result
+from nextpoi.evaluation.sides import side_ranks
 from nextpoi.models.contract import Model
 from nextpoi.progress import Progress
 from nextpoi.ranking.ranks import target_ranks
@@ -23,6 +27,10 @@ from nextpoi.ranking.ranks import target_ranks
 class EvaluationSettings(Settings):
     part: Literal["test", "validation"] = "test"
     seeds: int = Field(default=1, ge=1, le=1000)
+
+
+def _means(by_seed: list[dict[str, float]]) -> dict[str, float]:
+    return {key: float(np.mean([values[key] for values in by_seed])) for key in by_seed[0]}
 
 
 class Harness:
@@ -42,6 +50,15 @@ class Harness:
             )
         self.queries = split.queries(self.rows, settings.time_given, settings.new_only)
         self.leak_check = LeakCheck(split.log, self.rows, self.queries)
+        self.groups = self._groups()
+
+    def _groups(self) -> dict[str, Bools]:
+        """The kinds of query that each result is also given for."""
+        log, regions = self.split.log, Regions.fit(self.split.train.places)
+        new, (starts, day) = log.is_first_visit[self.rows], self.queries.last_day()
+        crosses = crosses_regions(regions.of(log.places)[day.poi], starts)
+        stays = ~crosses & (len(regions) > 0)
+        return {"revisits": ~new, "new_places": new, "same_region": stays, "cross_region": crosses}
 
     def evaluate(self, models: list[Model]) -> Evaluation:
         for model in models:
@@ -68,7 +85,10 @@ class Harness:
         )
 
     def _result(self, unfitted: Model, label: str) -> Result:
-        log, fits, seconds, by_seed = self.split.log, [], [], []
+        targets, user = self.split.log.checkins.poi[self.rows], self.queries.user
+        # Targets picked for being new are no fair sample of what the probabilities describe.
+        is_calibrated = unfitted.gives_probabilities and not self.settings.new_only
+        fits, seconds, by_seed, sides, errors = [], [], [], [], []
         for seed in self.seeds:
             self.progress.say(f"Training and scoring {label} (seed {seed})")
             model, started = deepcopy(unfitted), perf_counter()
@@ -76,8 +96,12 @@ class Harness:
             fits.append(fit_on_split(model, self.split, settings, self.progress))
             seconds.append(perf_counter() - started)
             self.leak_check.run(model)
-            by_seed.append(target_ranks(model, self.queries, log.checkins.poi[self.rows]))
-        ranks, user, new = np.stack(by_seed), self.queries.user, log.is_first_visit[self.rows]
+            calibration = Calibration()
+            watch = calibration.watch if is_calibrated else None
+            by_seed.append(target_ranks(model, self.queries, targets, watch=watch))
+            errors.append(calibration.errors(by_seed[-1]) if is_calibrated else {})
+            sides.append(side_ranks(model, self.queries, targets))
+        ranks = np.stack(by_seed)
         overall = summarise(ranks, user)
         varying = METRICS if len(ranks) > 1 else ()
         return Result(
@@ -86,8 +110,13 @@ class Harness:
             metrics=overall.metrics,
             intervals=overall.intervals,
             deviations={m: float(per_query(m, ranks).mean(axis=1).std(ddof=1)) for m in varying},
-            revisits=summarise(ranks[:, ~new], user[~new]),
-            new_places=summarise(ranks[:, new], user[new]),
+            **{name: summarise(ranks[:, kind], user[kind]) for name, kind in self.groups.items()},
+            sides={s: summarise(np.stack([run[s] for run in sides]), user) for s in sides[0]},
+            calibration=_means(errors),
+            channel_weights={
+                group: _means([fit.channel_weights[group] for fit in fits])
+                for group in fits[0].channel_weights
+            },
             unreachable=round(np.isinf(ranks).sum() / len(ranks)),
             train_seconds=float(np.mean(seconds)),
             epochs=round(np.mean([fit.epochs for fit in fits])),

@@ -54,12 +54,17 @@ class LeakCheck:
             )
 
     def _answers(self, model: Model, queries: Queries) -> Floats:
-        """The sampled queries' scores for every place."""
+        """The sampled queries' scores for every place, and for any region and category."""
         scores = np.full((self.size, len(queries.places) + 1), -np.inf)  # a spare for the padding
         offered = eligible_scores(model, queries).candidates(len(queries.places))
         for row, (pois, own) in zip(scores, compress(offered, self._compared), strict=True):
             row[pois] = own
-        return scores
+        sides = model.score_sides(queries).values()
+        return (
+            np.hstack((scores, *(side.chances[self._compared] for side in sides)))
+            if sides
+            else scores
+        )
 
 
 def _same(first: Floats, second: Floats, tolerance: float) -> bool:

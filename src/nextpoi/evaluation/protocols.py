@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from nextpoi.data.arrays import Bools, Ints, changes, starts_of
-from nextpoi.data.clock import DAY, HOUR
+from nextpoi.data.clock import HOUR
 from nextpoi.data.log import Log, Part
 from nextpoi.errors import DataError, unknown_name
 from nextpoi.evaluation.split import Split
@@ -126,22 +126,18 @@ class Daily(Protocol):
 
     def _filter(self, kept: _Filtering) -> None:
         super()._filter(kept)
-        day = np.cumsum(self._opens_day(kept.log), dtype=np.int64)
+        day = np.cumsum(kept.log.opens_day(), dtype=np.int64)
         kept.require(_group_sizes(day), self.min_trajectory_checkins, "days with {} check-ins")
         user = kept.log.user
-        days = np.bincount(user[self._opens_day(kept.log)])[user]
+        days = np.bincount(user[kept.log.opens_day()])[user]
         kept.require(days, self.min_user_trajectories, "users with {} such days")
 
     def _divide(self, kept: _Filtering) -> tuple[Ints, Bools]:
-        user, opens_day = kept.log.user, self._opens_day(kept.log)
+        user, opens_day = kept.log.user, kept.log.opens_day()
         days = np.bincount(user[opens_day])
         day, m = np.cumsum(opens_day) - 1 - starts_of(days)[user], days[user]
         cuts = np.minimum(m * 8 // 10, m - 2), np.minimum(m * 9 // 10, m - 1)
         return _parts(day, *cuts), ~opens_day
-
-    @staticmethod
-    def _opens_day(log: Log) -> Bools:
-        return changes(log.user, log.checkins.local_time // DAY)
 
 
 class GetNext(Protocol):

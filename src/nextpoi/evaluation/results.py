@@ -17,6 +17,11 @@ class Result:
 
     Attributes:
         deviations: Each metric's standard deviation over seeds; empty for a single seed.
+        same_region, cross_region: By whether the day of a query's latest check-in lies in one
+            region so far. Both are empty for a log with neither coordinates nor regions.
+        sides: For a model that predicts the next region or category, the scores of that.
+        calibration: For a model that gives probabilities, how far they are from the hit rates.
+        channel_weights: For MCMG, each group of queries' weight for each channel.
         unreachable: Targets that were not a candidate, or that the model gave no score.
         curves: For each seed, its epochs.
         ranks: Seeds by targets, infinite for a miss.
@@ -29,6 +34,11 @@ class Result:
     deviations: dict[str, float]
     revisits: Scores
     new_places: Scores
+    same_region: Scores
+    cross_region: Scores
+    sides: dict[str, Scores]
+    calibration: dict[str, float]
+    channel_weights: dict[str, dict[str, float]]
     unreachable: int
     train_seconds: float
     epochs: int
@@ -43,8 +53,8 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         values = {key: value for key, value in vars(self).items() if key != "ranks"}
         return values | {
-            "revisits": asdict(self.revisits),
-            "new_places": asdict(self.new_places),
+            **{key: asdict(value) for key, value in values.items() if isinstance(value, Scores)},
+            "sides": {side: asdict(scores) for side, scores in self.sides.items()},
             "curves": [[epoch._asdict() for epoch in curve] for curve in self.curves],
         }
 

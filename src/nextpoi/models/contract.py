@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from nextpoi.data.arrays import Arrays, Floats, Ints
+from nextpoi.data.changes import Change
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
-from nextpoi.errors import DataError, ModelError
+from nextpoi.errors import DataError, ModelError, OptionError
 from nextpoi.options import Options
 from nextpoi.progress import Progress
 
 Need = Literal["coordinates", "categories"]
+Side = Literal["region", "category"]
+SIDES: tuple[Side, ...] = ("region", "category")
 
 
 class Shortlist(NamedTuple):
@@ -34,6 +37,32 @@ class VisitScores(NamedTuple):
 
     if_new: Floats
     if_visited: Floats
+
+
+class SideScores(NamedTuple):
+    """The chance of each region or category, as queries by `names`.
+
+    `of_place` numbers each of `queries.places` likewise, with -1 for none of them.
+    """
+
+    chances: Floats
+    of_place: Ints
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One thing that moves a place's score.
+
+    Attributes:
+        effect: How far it lifts the place above an ordinary one, in log-odds.
+        share: That, over the sum of all its factors' absolute effects.
+    """
+
+    factor: str
+    text: str
+    effect: float
+    share: float
 
 
 class Epoch(NamedTuple):
@@ -68,6 +97,7 @@ class Fit:
     epochs: int = 0
     curve: list[Epoch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    channel_weights: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 class Model(ABC):
@@ -76,6 +106,11 @@ class Model(ABC):
     name: ClassVar[str]
     needs: ClassVar[tuple[Need, ...]] = ()
     uses_request_time: ClassVar[bool] = False
+    # Such a model is told a request's time whether or not it was trained with `time_given`.
+    always_learns_request_time: ClassVar[bool] = False
+    gives_probabilities: ClassVar[bool] = False
+    # What `update` leaves as it was, in words for the user.
+    learned: ClassVar[str | None] = "fitted state"
     # By default, as many as keep an array of queries by places small.
     queries_per_batch: ClassVar[int | None] = None
     options_type: ClassVar[type[Options]] = Options
@@ -104,6 +139,22 @@ class Model(ABC):
         infinity, are never recommended. A shortlist should hold only what `queries.allows`.
         """
 
+    @property
+    def sides(self) -> list[Side]:
+        """What the fitted model predicts besides places."""
+        return []
+
+    def score_sides(self, queries: Queries) -> dict[Side, SideScores]:
+        """Scores for each of `sides`."""
+        return {}
+
+    def explain(self, query: Queries, pois: Ints) -> list[list[Reason]]:
+        """For one query, the reasons for each of these places, the strongest first."""
+        raise OptionError(
+            f"{self.name} does not explain its scores. Leave out --explain, or train ranker, mrhl "
+            "or mcmg."
+        )
+
     def state(self) -> Arrays:
         """Everything that `score` needs, to be saved."""
         raise ModelError(f"{self.name} cannot be saved. Give it `state` and `restore` methods.")
@@ -112,6 +163,16 @@ class Model(ABC):
         """Take back what `state` gave."""
         raise ModelError(f"{self.name} cannot be loaded. Give it a `restore` method.")
 
+    def attach(self, log: Log) -> None:  # noqa: B027 (most models need nothing of it)
+        """Follows `restore` with the model file's log, whose counts need not be saved."""
+
+    def update(self, change: Change) -> None:
+        """Bring counts up to date after check-ins were added or a user was removed.
+
+        Histories are updated whatever this does. Users and places keep their numbers.
+        """
+        self.attach(change.after)
+
     def fitted_on(self, log: Log, run: Run) -> Fit:
         """Call `fit`, which need not say what happened."""
         fit = self.fit(log, run)
@@ -119,6 +180,13 @@ class Model(ABC):
         if run.time_given and not self.uses_request_time:
             fit.notes.append(f"The request time makes no difference to {self.name}.")
         return fit
+
+    def check_targets(self, log: Log, run: Run) -> None:
+        if not len(run.targets):
+            raise DataError(
+                f"{self.name} has nothing to learn from: no user has two training check-ins in "
+                f"{log.source.name}. Use a longer log, or --model popular."
+            )
 
     def check_needs(self, log: Log) -> None:
         roles = {"coordinates": "lat=NAME --column lon=NAME", "categories": "category=NAME"}

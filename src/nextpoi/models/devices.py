@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 import torch
 
 from nextpoi.errors import OptionError
-
-Precision = Literal["auto", "float32", "bfloat16"]
+from nextpoi.models.training_options import Precision
 
 
 def choose_device(name: str) -> torch.device:

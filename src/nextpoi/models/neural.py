@@ -10,12 +10,17 @@ from torch import Tensor, nn
 from nextpoi.data.arrays import Arrays, Floats, Ints
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
-from nextpoi.errors import DataError
 from nextpoi.models.contract import Fit, Model, Run
 from nextpoi.models.devices import choose_device, choose_dtype, seeded
-from nextpoi.models.training import Trainer, TrainingOptions
+from nextpoi.models.training import Trainer
+from nextpoi.models.training_options import TrainingOptions
 
 Scorer = TypeVar("Scorer", bound=nn.Module)
+
+
+def log_popularity(log: Log) -> Tensor:
+    """Scores for a query that gives a network nothing to go on."""
+    return torch.tensor(log.poi_counts() / len(log), dtype=torch.float32).log()
 
 
 class Network(nn.Module, Generic[Scorer]):
@@ -65,16 +70,13 @@ class NeuralModel(Model, Generic[Scorer]):
         return Trainer(self.name, network.to(device), loss, self.options, run)
 
     def fit(self, log: Log, run: Run) -> Fit:
-        if not len(run.targets):
-            raise DataError(
-                f"{self.name} has nothing to learn from: no user has two training check-ins in "
-                f"{log.source.name}. Use a longer log, or --model popular."
-            )
+        self.check_targets(log, run)
         with seeded(run.seed, choose_device(run.device)):
             network = self.build(log)
             for note in network.notes:
                 run.progress.say(note)
-            fit = self.trainer(network, log, run).train(self._validation(network, run))
+            trainer = self.trainer(network, log, run)
+            fit = trainer.train(self._validation(network, run), self.options.patience)
         self._freeze(network)
         fit.notes += network.notes
         return fit
@@ -111,5 +113,7 @@ class NeuralModel(Model, Generic[Scorer]):
     def restore(self, state: Arrays, device: str) -> None:
         with torch.device("meta"):
             scorer = self.blank_scorer(state)
-        scorer.load_state_dict({k: torch.tensor(v) for k, v in state.items()}, assign=True)
+        scorer.load_state_dict(
+            {k: torch.tensor(state[k]) for k in scorer.state_dict()}, assign=True
+        )
         self._serve(scorer.to(choose_device(device)))

@@ -10,13 +10,15 @@ from nextpoi.models.contract import Model
 
 # Named rather than imported, so that only a model that needs PyTorch pays for loading it.
 MODELS = {
+    "ranker": "nextpoi.models.ranker.model:Ranker",
     "mrhl": "nextpoi.models.mrhl.model:MRHL",
+    "mcmg": "nextpoi.models.mcmg.model:MCMG",
     "popular": "nextpoi.models.yardsticks:Popular",
     "frequent": "nextpoi.models.yardsticks:Frequent",
     "recent": "nextpoi.models.yardsticks:Recent",
     "nearby": "nextpoi.models.yardsticks:Nearby",
 }
-DEFAULT_MODEL = "mrhl"
+DEFAULT_MODEL = "ranker"
 
 
 def model_class(name: str) -> type[Model]:

@@ -6,39 +6,22 @@ from time import perf_counter
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from nextpoi.data.arrays import Ints
 from nextpoi.errors import ModelError
 from nextpoi.models.contract import Epoch, Fit, Run
-from nextpoi.models.devices import Precision
-from nextpoi.options import Options
+from nextpoi.models.training_options import StepOptions
 
 # Reading the loss makes a GPU wait, so it is not done at every step.
 _STEPS_BETWEEN_CHECKS = 50
-
-
-class TrainingOptions(Options):
-    epochs: int = Field(default=50, ge=1)
-    """The most passes over the training check-ins."""
-    patience: int = Field(default=3, ge=0)
-    """Stop after this many epochs without a better validation NDCG@10; 0 runs them all."""
-    batch_size: int = Field(default=1024, ge=1)
-    """Check-ins to predict in one step."""
-    learning_rate: float = Field(default=1e-3, gt=0)
-    """Adam's step size."""
-    weight_decay: float = Field(default=0.0, ge=0)
-    """Adam's L2 penalty."""
-    precision: Precision = "auto"
-    """Of training: float32, bfloat16, or auto for bfloat16 where the processor has it."""
 
 
 class Trainer:
     """Trains `network` to lower `loss`, a function of a batch of sample numbers.
 
     An epoch's batches follow from the seed and its number alone, so the whole state is the
-    network, the optimizer, the best weights and `fit`.
+    network, the optimizers, the best weights and `fit`.
     """
 
     def __init__(
@@ -46,19 +29,24 @@ class Trainer:
         name: str,
         network: nn.Module,
         loss: Callable[[Ints], Tensor],
-        options: TrainingOptions,
+        options: StepOptions,
         run: Run,
     ) -> None:
         self.name, self.network, self.loss = name, network, loss
         self.options, self.run = options, run
-        self.optimizer = torch.optim.Adam(
-            network.parameters(),
-            lr=options.learning_rate,
-            weight_decay=options.weight_decay,
-            fused=True,
-        )
+        self.optimizers = self.make_optimizers()
+        self._full_rates = [(g, g["lr"]) for o in self.optimizers for g in o.param_groups]
+        self.epochs = run.epochs or options.epochs
         self.fit = Fit()
         self.best_weights: dict[str, Tensor] = {}
+
+    def make_optimizers(self) -> list[torch.optim.Optimizer]:
+        rate, decay = self.options.learning_rate, self.options.weight_decay
+        return [torch.optim.Adam(self.network.parameters(), rate, weight_decay=decay, fused=True)]
+
+    def rate_at(self, done: float) -> float:
+        """The share of the full learning rate to use once this share of the steps is done."""
+        return 1.0
 
     def batches(self, epoch: int) -> list[Ints]:
         order = np.random.default_rng([self.run.seed, epoch]).permutation(len(self.run.targets))
@@ -66,16 +54,17 @@ class Trainer:
         return [order[first : first + size] for first in range(0, len(order), size)]
 
     def step(self, batch: Ints) -> Tensor:
-        self.optimizer.zero_grad()
+        self.network.zero_grad()
         loss = self.loss(batch)
         loss.backward()
-        self.optimizer.step()
+        for optimizer in self.optimizers:
+            optimizer.step()
         return loss.detach()
 
-    def train(self, validate: Callable[[], float] | None) -> Fit:
+    def train(self, validate: Callable[[], float] | None = None, patience: int = 0) -> Fit:
         """Run until the epochs or the patience end, and leave the best weights in the network."""
         best = -math.inf
-        for epoch in range(1, (self.run.epochs or self.options.epochs) + 1):
+        for epoch in range(1, self.epochs + 1):
             started = perf_counter()
             loss = self._run_epoch(epoch)
             seconds = perf_counter() - started
@@ -90,7 +79,7 @@ class Trainer:
             elif ndcg > best:
                 best, self.fit.epochs = ndcg, epoch
                 self.best_weights = {k: v.clone() for k, v in self.network.state_dict().items()}
-            elif epoch - self.fit.epochs >= self.options.patience:
+            elif epoch - self.fit.epochs >= patience:
                 break
         if self.best_weights:
             self.network.load_state_dict(self.best_weights)
@@ -102,6 +91,9 @@ class Trainer:
         total: Tensor | float = 0.0
         with self.run.progress.bar(f"{self.name}, epoch {epoch}", len(batches)) as advance:
             for done, batch in enumerate(batches):
+                share = self.rate_at((epoch - 1 + (done + 0.5) / len(batches)) / self.epochs)
+                for group, rate in self._full_rates:
+                    group["lr"] = rate * share
                 total = total + self.step(batch) * len(batch)
                 if done % _STEPS_BETWEEN_CHECKS == 0:
                     self._check_finite(epoch, total)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nextpoi.data.arrays import UNKNOWN, Arrays, Floats
+from nextpoi.data.changes import Change
 from nextpoi.data.geometry import FARTHEST_KM, distances_km
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
@@ -10,8 +11,13 @@ from nextpoi.models.contract import Model, Run, VisitScores
 
 
 class _Counting(Model):
+    learned = None
+
     def fit(self, log: Log, run: Run) -> None:
         self._counts = log.poi_counts()
+
+    def update(self, change: Change) -> None:
+        self._counts = change.after.poi_counts()
 
     def state(self) -> Arrays:
         return {"counts": self._counts}

@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from nextpoi.data.arrays import Bools
 from nextpoi.data.log import Log
 
@@ -29,6 +27,6 @@ def is_public(log: Log, min_visitors: int) -> Bools:
     """Whether each place may be offered to anyone. A threshold of 0 switches the rule off."""
     places = log.places
     if min_visitors == 0:
-        return np.ones(len(places), bool)
+        return log.poi_counts() > 0  # a forgotten place keeps its number
     open_to_all = (log.poi_visitors() >= min_visitors) & ~places.category.matches(is_home)
     return open_to_all | places.marked_public

@@ -1,6 +1,6 @@
 """A model's answers as top-k lists, or as the ranks of targets, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from nextpoi.data.arrays import Floats, Ints
 from nextpoi.data.queries import Queries
 from nextpoi.models.contract import Model
 from nextpoi.ranking.eligible import eligible_scores
+from nextpoi.ranking.offers import Listed, Shared
 
 _SCORES_PER_BATCH = 1 << 21
 _FEWEST_QUERIES_PER_BATCH = 16
@@ -20,12 +21,18 @@ def _batches(model: Model, queries: Queries, size: int | None = None) -> Iterato
 
 
 def target_ranks(
-    model: Model, queries: Queries, targets: Ints, batch_size: int | None = None
+    model: Model,
+    queries: Queries,
+    targets: Ints,
+    batch_size: int | None = None,
+    watch: Callable[[Listed | Shared], None] | None = None,
 ) -> Floats:
     """Each target's rank from 1, behind all that tie with it; infinite if it is not offered."""
     ranks = np.empty(len(queries))
     for batch in _batches(model, queries, batch_size):
         offer = eligible_scores(model, queries[batch])
+        if watch:
+            watch(offer)
         own = offer.scores_of(targets[batch])
         ranks[batch] = np.where(own > -np.inf, offer.count_at_least(own), np.inf)
     return ranks

@@ -24,7 +24,7 @@ _ROWS_TO_JUDGE_NAMES = 100_000
 _SAYS_UTC = re.compile(r"(?i:(^|[\W_])utc|utc($|[\W_]))|Utc|[a-z]UTC")
 
 
-def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
+def read_log(source: Any, options: ReadOptions, pois: Any = None, known: Log | None = None) -> Log:
     elsewhere = () if pois is None else tuple(PLACE_NAMES)
     roles = Roles(CHECKIN_NAMES, ("user", "poi", "time"), options.columns, elsewhere)
     table = open_table(source, roles, options.encoding)
@@ -32,7 +32,8 @@ def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
         raise DataError(f"{table.name} is empty: it has columns but no rows. Export it again.")
     if "name" not in options.columns:
         _drop_names_of_people(table)
-    return to_log(table, options, None if pois is None else read_place_table(pois, options, table))
+    listed = None if pois is None else read_place_table(pois, options, table)
+    return to_log(table, options, listed, known)
 
 
 def _drop_names_of_people(table: Table) -> None:
@@ -76,14 +77,18 @@ def to_log(
     )
     if options.drop_duplicates:
         log = _without_duplicates(log, table)
-    return replace(log, source=Source(table.name, table.columns, (*table.notes,), table.set_aside))
+    source = Source(table.name, table.columns, (*table.notes,), table.set_aside, table.zoneless_as)
+    return replace(log, source=source)
 
 
 def _usable_rows(table: Table, options: ReadOptions) -> tuple[pl.DataFrame, pl.DataFrame]:
     user = fields.ids(table, "user") if "user" in table.columns else pl.lit("")
     about_places = fields.place_columns(table)
     rows = read_times(table, options.time_format)
-    in_utc = options.utc or bool(_SAYS_UTC.search(table.columns["time"]))
+    says_utc = bool(_SAYS_UTC.search(table.columns["time"]))
+    in_utc = options.utc or says_utc
+    if not says_utc and not rows["absolute"].all():
+        table.zoneless_as = "UTC" if options.utc else "local"
     if in_utc and not rows["absolute"].all():
         table.notes.append("Times without a zone were read as UTC.")
     rows = rows.with_columns(

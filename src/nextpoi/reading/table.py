@@ -1,7 +1,7 @@
 """A table's columns by role, and the account of its rows that cannot be used."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -39,6 +39,7 @@ class Table:
     lines: Ints
     unit: str = "row"
     notes: list[str] = field(default_factory=list)
+    zoneless_as: Literal["UTC", "local"] | None = None
     set_aside: dict[str, int] = field(default_factory=dict)
     _complaints: list[str] = field(default_factory=list)
 

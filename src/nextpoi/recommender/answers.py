@@ -1,7 +1,7 @@
 """What a request gets back."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +10,18 @@ from nextpoi.data.arrays import UNKNOWN, Floats, Ints
 from nextpoi.data.places import Places
 from nextpoi.data.queries import Queries
 from nextpoi.errors import some_of
+from nextpoi.models.contract import Reason
+from nextpoi.recommender.outlook import LikelyCategory, LikelyRegion
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    """A place, by the user's own id. Scores compare only within one answer."""
+    """A place, by the user's own id.
+
+    Attributes:
+        score: The ranker's is a probability. Other models' compare only within one answer.
+        explanation: If asked for, the texts of `reasons` in one line.
+    """
 
     poi: str
     score: float
@@ -22,12 +29,21 @@ class Recommendation:
     category: str | None = None
     lat: float | None = None
     lon: float | None = None
+    explanation: str | None = None
+    reasons: tuple[Reason, ...] = ()
 
     @classmethod
     def of(cls, places: Places, poi: int, score: float) -> Self:
         located = not np.isnan(places.lat[poi])
         position = (float(places.lat[poi]), float(places.lon[poi])) if located else (None, None)
         return cls(places.ids[poi], score, places.name[poi], places.category[poi], *position)
+
+    def explained_by(self, reasons: list[Reason]) -> Self:
+        return replace(self, explanation=in_one_line(reasons), reasons=tuple(reasons))
+
+
+def in_one_line(reasons: list[Reason]) -> str:
+    return "; ".join(reason.text for reason in reasons)
 
 
 @dataclass(frozen=True)
@@ -36,7 +52,8 @@ class Answer:
 
     Attributes:
         history_length: How many check-ins counted.
-        unknown_pois: Ids in the history that were not in the training log.
+        unknown_pois: Ids in the history that were not in the model's log.
+        next_category, next_region: If asked for, the likeliest first.
     """
 
     recommendations: list[Recommendation]
@@ -44,6 +61,8 @@ class Answer:
     unknown_user: bool = False
     unknown_pois: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    next_category: list[LikelyCategory] = field(default_factory=list)
+    next_region: list[LikelyRegion] = field(default_factory=list)
 
     @classmethod
     def of(

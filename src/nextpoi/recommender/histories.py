@@ -1,11 +1,11 @@
 """Where a request's history comes from: the model's own log, and rows sent with the request."""
 
-from collections import Counter
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nextpoi.data.arrays import UNKNOWN, Ints
+from nextpoi.data.changes import joined, not_yet_held, renumbered
 from nextpoi.data.log import Checkins, Log
 from nextpoi.data.places import Places
 from nextpoi.data.queries import Eligibility, Queries
@@ -26,8 +26,10 @@ class Histories:
 
     @classmethod
     def of_everyone(cls, log: Log) -> "Histories":
-        user = np.arange(len(log.users), dtype=np.int32)
-        return cls(user, log.checkins, log.starts[:-1], log.starts[1:], log.places, log.zones)
+        user = np.flatnonzero(np.diff(log.starts)).astype(np.int32)  # not the forgotten
+        return cls(
+            user, log.checkins, log.starts[user], log.starts[user + 1], log.places, log.zones
+        )
 
     @classmethod
     def of_one(cls, log: Log, user: str | None, sent: Log | None) -> "Histories":
@@ -36,12 +38,7 @@ class Histories:
         if sent is not None:
             sent = sent.where(sent.user == _sender(sent, user))
             places, zones = places.extended(sent.places), zones.extended(sent.zones)
-            renumbered = replace(
-                sent.checkins,
-                poi=places.ids.numbers(sent.places.ids)[sent.checkins.poi],
-                zone=zones.numbers(sent.zones)[sent.checkins.zone].astype(np.int16),
-            )
-            checkins = _merged(checkins, renumbered)
+            checkins = _merged(checkins, renumbered(sent, places, zones))
         span = np.array([0]), np.array([len(checkins)])
         return cls(np.array([number], np.int32), checkins, *span, places, zones)
 
@@ -86,12 +83,5 @@ def _sender(sent: Log, user: str | None) -> int:
 
 def _merged(stored: Checkins, sent: Checkins) -> Checkins:
     """Both, in time order. Sending a check-in that is already stored does not count it twice."""
-    held = Counter(zip(stored.poi.tolist(), stored.time.tolist(), strict=True))
-    is_new = np.empty(len(sent), bool)
-    for row, key in enumerate(zip(sent.poi.tolist(), sent.time.tolist(), strict=True)):
-        held[key] -= 1
-        is_new[row] = held[key] < 0
-    new = sent[is_new]
-    columns = ((getattr(stored, f.name), getattr(new, f.name)) for f in fields(Checkins))
-    both = Checkins(*map(np.concatenate, columns))
+    both = joined(stored, sent[not_yet_held((stored.poi, stored.time), (sent.poi, sent.time))])
     return both[np.argsort(both.time, kind="stable")]

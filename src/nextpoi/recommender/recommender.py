@@ -1,31 +1,35 @@
 """A fitted model with the ids, places and histories that it needs to answer requests."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nextpoi.data.arrays import starts_of
+from nextpoi.data.arrays import UNKNOWN, starts_of
+from nextpoi.data.changes import Change, adding, removing
 from nextpoi.data.clock import SECOND
 from nextpoi.data.log import Log
-from nextpoi.errors import FileError, OptionError
+from nextpoi.errors import DataError, FileError, OptionError
 from nextpoi.files import StrPath
 from nextpoi.models.contract import Model
 from nextpoi.models.registry import MODELS, is_built_in, make_models
 from nextpoi.progress import Progress
-from nextpoi.ranking.private import is_public
+from nextpoi.ranking.private import is_home, is_public
 from nextpoi.ranking.ranks import top_places
+from nextpoi.reading.checkins import read_log
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.requests import Moment, read_history
 from nextpoi.reading.table import cell_text
 from nextpoi.reading.writing import describe_places, texts
-from nextpoi.recommender.answers import Answer
+from nextpoi.recommender.answers import Answer, Recommendation, in_one_line
 from nextpoi.recommender.histories import Histories
 from nextpoi.recommender.model_file import read_model_file, write_model_file
+from nextpoi.recommender.outlook import likely_categories, likely_regions
 from nextpoi.recommender.requests import QueryMaker, Request
+from nextpoi.recommender.updates import Forgotten, Updated, check_same_clock
 
 Ids = str | int | Iterable[str | int]
 
@@ -36,23 +40,29 @@ class TrainingRecord:
 
     seed: int
     time_given: bool
+    read_as_utc: bool
     min_visitors: int
     epochs: int
     validation_ndcg: float | None
     train_seconds: float
     notes: list[str]
+    channel_weights: dict[str, dict[str, float]]
 
 
 class Recommender:
     """What `nextpoi.train` and `nextpoi.load` return."""
 
     def __init__(self, model: Model, log: Log, training: TrainingRecord) -> None:
-        self.model, self.log, self.training = model, log, training
+        self.model, self.training = model, training
+        self._serve(log)
+
+    def _serve(self, log: Log) -> None:
+        self.log, training = log, self.training
         self._maker = QueryMaker(log, is_public(log, training.min_visitors), training.time_given)
 
     def __repr__(self) -> str:
-        log = self.log
-        return f"Recommender({self.model.name}, {len(log.users):,} users, {len(log.places):,} POIs)"
+        sizes = self.log.sizes()
+        return f"Recommender({self.model.name}, {sizes['users']:,} users, {sizes['pois']:,} POIs)"
 
     def recommend(
         self,
@@ -67,6 +77,9 @@ class Recommender:
         only: Ids | None = None,
         exclude: Ids | None = None,
         new_only: bool = False,
+        explain: bool = False,
+        next_category: bool = False,
+        next_region: bool = False,
         **reading: Any,
     ) -> Answer:
         """Where someone will go next.
@@ -83,6 +96,9 @@ class Recommender:
             only: Offer only these POIs.
             exclude: Never offer these POIs.
             new_only: Offer only places that are not in the history.
+            explain: Give the reasons for each place.
+            next_category: Also give the `k` likeliest next categories. MCMG predicts them.
+            next_region: Likewise for regions.
             **reading: How to read `history`, as for `nextpoi.read`. `timezone` and `utc` also
                 apply to `at`.
         """
@@ -99,6 +115,7 @@ class Recommender:
             only=only,
             exclude=exclude,
             new_only=new_only,
+            explain=explain,
         )
         options = ReadOptions(**reading)
         user = None if user is None else cell_text(user)
@@ -110,31 +127,44 @@ class Recommender:
         histories = Histories.of_one(self.log, user, sent)
         queries = self._maker.queries(request, histories, options, notes)
         [(pois, scores)] = top_places(self.model, queries)
-        return Answer.of(user, queries, pois, scores, len(self.log.places), notes)
+        answer = Answer.of(user, queries, pois, scores, len(self.log.places), notes)
+        if request.explain:
+            explained = map(Recommendation.explained_by, answer, self.model.explain(queries, pois))
+            answer = replace(answer, recommendations=list(explained))
+        if next_category:
+            answer = replace(answer, next_category=likely_categories(self.model, queries))
+        if next_region:
+            answer = replace(
+                answer, next_region=likely_regions(self.model, queries, self._maker.public)
+            )
+        return answer
 
     def recommend_all(
         self, *, timezone: str | None = None, utc: bool = False, progress: bool = True, **asked: Any
     ) -> pl.DataFrame:
         """Every user's next places: user, rank, poi, score and what describes the place.
 
-        Takes `at`, `k` and the filters of `recommend`.
+        Takes `at`, `k`, `explain` and the filters of `recommend`.
         """
         notes: list[str] = []
         options, histories = (
             ReadOptions(timezone=timezone, utc=utc),
             Histories.of_everyone(self.log),
         )
-        queries = self._maker.queries(Request(**asked), histories, options, notes)
-        display, by_user, scores = Progress(progress), [], []
+        request = Request(**asked)
+        queries = self._maker.queries(request, histories, options, notes)
+        display, by_user, scores, reasons = Progress(progress), [], [], []
         for note in notes:
             display.say(note)
         with display.bar("Recommending", len(queries)) as advance:
-            for found, scored in top_places(self.model, queries):
+            for query, (found, scored) in enumerate(top_places(self.model, queries)):
+                if request.explain:
+                    reasons += self.model.explain(queries[query : query + 1], found)
                 by_user.append(found)
                 scores.append(scored)
                 advance(1)
         pois, lengths = np.concatenate(by_user), np.array([len(found) for found in by_user])
-        return pl.DataFrame(
+        frame = pl.DataFrame(
             {
                 "user": texts(self.log.users, np.repeat(queries.user, lengths)),
                 "rank": np.arange(len(pois)) - np.repeat(starts_of(lengths)[:-1], lengths) + 1,
@@ -143,6 +173,51 @@ class Recommender:
                 **describe_places(self.log.places, pois),
             }
         )
+        lines = pl.Series("explanation", map(in_one_line, reasons), pl.String)
+        return frame.with_columns(lines) if request.explain else frame
+
+    def update(self, checkins: Any, *, pois: Any = None, **reading: Any) -> Updated:
+        """Take in new check-ins, users and places, with no retraining. `save` makes it last.
+
+        Each (user, place, instant) keeps the larger of its two multiplicities, so sending the same
+        check-ins twice changes nothing.
+
+        Args:
+            checkins: A log, or anything that `nextpoi.read` reads.
+            pois: A table of places, as a file or a frame.
+            **reading: How to read them, as for `nextpoi.read`.
+        """
+        options, before = ReadOptions(**reading), self.log.sizes()
+        if not isinstance(checkins, Log):
+            checkins = read_log(checkins, options, pois, known=self.log)
+            check_same_clock(checkins, options, self.training.read_as_utc)
+        elif pois is not None or reading:
+            raise OptionError("This log has been read already. Give its options to nextpoi.read.")
+        notes = self._apply(adding(self.log, checkins, overrides=is_home), "stay as trained")
+        added, users, places = (self.log.sizes()[key] - before[key] for key in before)
+        return Updated(
+            added, len(checkins) - added, users, places, [*checkins.source.notes, *notes]
+        )
+
+    def forget(self, user: str | int) -> Forgotten:
+        """Remove a user's history, their share of the counts, and places that only they visited."""
+        number, before = self.log.users.number(cell_text(user)), self.log.sizes()
+        if number == UNKNOWN:
+            raise OptionError(f"User {cell_text(user)!r} is not in the model. Check the id.")
+        if before["users"] == 1:
+            raise DataError("That is the model's only user. Delete the model instead.")
+        notes = self._apply(removing(self.log, number), "were fitted with this user and stay")
+        checkins, _, places = (before[key] - self.log.sizes()[key] for key in before)
+        return Forgotten(
+            checkins, places, [*notes, "Your log and other copies of the model still hold them."]
+        )
+
+    def _apply(self, change: Change, fate: str) -> list[str]:
+        self.model.update(change)
+        self._serve(change.after)
+        if self.model.learned is None:
+            return []
+        return [f"Until retraining, these {fate}: {self.model.name}'s {self.model.learned}."]
 
     def save(self, path: StrPath) -> None:
         """Write one file that holds everything, the users' histories included."""
@@ -170,4 +245,5 @@ class Recommender:
             [own() if isinstance(own, type) else own or name], {name: manifest["options"]}
         )
         model.restore(state, device)
+        model.attach(log)
         return cls(model, log, TrainingRecord(**manifest["training"]))

@@ -41,6 +41,7 @@ class Request(Options):
     only: Texts = None
     exclude: Texts = None
     new_only: bool = False
+    explain: bool = False
 
 
 class QueryMaker:
@@ -49,6 +50,10 @@ class QueryMaker:
     def __init__(self, log: Log, public: Bools, time_given: bool) -> None:
         self.log, self.public, self.time_given = log, public, time_given
         self.last_checkin = int(log.checkins.time.max())
+        # Made once, so that the usual requests cost nothing for each place.
+        self._usual = {
+            f: f.eligibility(log.places, public) for f in (Filter(), Filter(new_only=True))
+        }
 
     def queries(
         self, request: Request, histories: Histories, options: ReadOptions, notes: list[str]
@@ -61,7 +66,8 @@ class QueryMaker:
             request.exclude or (),
             request.new_only,
         )
-        eligibility = wanted.eligibility(histories.places, self.public)
+        usual = self._usual.get(wanted) if histories.places is self.log.places else None
+        eligibility = usual or wanted.eligibility(histories.places, self.public)
         notes += wanted.notes(histories.places)
         if request.at is None:
             return histories.queries(eligibility, request.k)

@@ -44,11 +44,13 @@ def train_on_everything(
     fit = model.fitted_on(log, run)
     record = TrainingRecord(
         seed=settings.seed,
-        time_given=settings.time_given,
+        time_given=settings.time_given or model.always_learns_request_time,
+        read_as_utc=log.source.zoneless_as == "UTC",
         min_visitors=settings.min_visitors,
         epochs=fit.epochs,
         validation_ndcg=ndcg,
         train_seconds=perf_counter() - started,
         notes=[*log.source.notes, *fit.notes],
+        channel_weights=fit.channel_weights,
     )
     return Recommender(model, log, record)

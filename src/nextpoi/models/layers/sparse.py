@@ -1,5 +1,6 @@
 """Products of a fixed sparse matrix and a dense table, on any device."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -93,24 +94,41 @@ def _similar_rows_together(matrix: csr_array) -> Ints:
     return np.lexsort(hashes)
 
 
-def _multiply(matrix: csr_array, table: Tensor) -> Tensor:
-    out = table.new_empty((matrix.shape[0], table.shape[1]))
-    operand = as_panels(table.contiguous())
-    SparseMatrix(matrix).to(table.device).times(operand, out=as_panels(out))
+def _multiply(matrix: SparseMatrix, table: Tensor) -> Tensor:
+    out = table.new_empty((len(matrix.rows), table.shape[1]))
+    matrix.times(as_panels(table.contiguous()), out=as_panels(out))
     return out
 
 
-class _WeightedSums(torch.autograd.Function):
+class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, matrix: csr_array, table: Tensor) -> Tensor:
-        ctx.matrix = matrix
+    def forward(
+        ctx: Any, matrix: SparseMatrix, transposed: Callable[[], SparseMatrix], table: Tensor
+    ) -> Tensor:
+        ctx.transposed = transposed
         return _multiply(matrix, table)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, _multiply(ctx.matrix.T.tocsr(), gradient)
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, None, Tensor]:
+        return None, None, _multiply(ctx.transposed(), gradient)
 
 
 def weighted_sums(matrix: csr_array, table: Tensor) -> Tensor:
     """`matrix @ table`, differentiable in the table: pools histories without gathering them."""
-    return _WeightedSums.apply(matrix, table)
+
+    def placed(stored: csr_array) -> SparseMatrix:
+        return SparseMatrix(stored).to(table.device)
+
+    return _Product.apply(placed(matrix), lambda: placed(matrix.T.tocsr()), table)
+
+
+class FixedProduct(nn.Module):
+    """As `weighted_sums`, for a matrix that every step uses."""
+
+    def __init__(self, matrix: csr_array) -> None:
+        super().__init__()
+        self.matrix = SparseMatrix.for_reuse(matrix)
+        self.transposed = SparseMatrix.for_reuse(matrix.T.tocsr())
+
+    def forward(self, table: Tensor) -> Tensor:
+        return _Product.apply(self.matrix, lambda: self.transposed, table)

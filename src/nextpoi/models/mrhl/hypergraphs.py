@@ -1,33 +1,99 @@
-"""The three incidence matrices, places by hyperedges (equations 1 to 4)."""
+"""The three incidence matrices, places by hyperedges (equations 1 to 4), and their updates."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
-from nextpoi.data.arrays import Floats, Ints, kernel, starts_of
+from nextpoi.data.arrays import Arrays, Bools, Floats, Ints, kernel, starts_of
+from nextpoi.data.changes import Change
 from nextpoi.data.clock import HOUR
-from nextpoi.data.geometry import neighbours_km
+from nextpoi.data.geometry import neighbours_km, within_km
 from nextpoi.data.log import Log
 from nextpoi.errors import DataError
 from nextpoi.models.mrhl.options import MRHLOptions
 
+# Time-decay weights are whole multiples of this, so taking a user's out leaves no residue.
+_UNIT = 2.0**-24
+_PARTS = ("data", "indices", "indptr")
 
-def hypergraphs(log: Log, options: MRHLOptions, notes: list[str]) -> Iterator[csr_array]:
-    """The views that are on, in the cascade's order, one at a time to save memory."""
-    if options.frequency:
-        yield frequency(log)
-    if options.time_decay:
-        yield time_decay(log, options.max_pairs_per_user, notes)
-    if options.proximity and log.places.has_coordinates:
-        yield proximity(log, options.radius_km, options.max_neighbours, notes)
-    elif not (options.frequency or options.time_decay):
-        raise DataError(
-            f"The proximity view needs coordinates, and {log.source.name} has none. "
-            "Switch on frequency or time_decay."
+
+@dataclass(frozen=True, eq=False)
+class Hypergraphs:
+    """The views that are on, in the cascade's order."""
+
+    views: dict[str, csr_array]
+
+    @classmethod
+    def of(cls, log: Log, options: MRHLOptions, notes: list[str]) -> Self:
+        views = {}
+        if options.frequency:
+            views["frequency"] = frequency(log)
+        if options.time_decay:
+            views["time decay"] = time_decay(log, options.max_pairs_per_user, notes)
+        if options.proximity and log.places.has_coordinates:
+            views["proximity"] = proximity(log, options.radius_km, options.max_neighbours, notes)
+        elif not views:
+            raise DataError(
+                f"The proximity view needs coordinates, and {log.source.name} has none. "
+                "Switch on frequency or time_decay."
+            )
+        elif options.proximity:
+            notes.append("The log has no coordinates, so MRHL runs without its proximity view.")
+        return cls(views)
+
+    def incidences(self) -> Iterator[csr_array]:
+        """Copies for the convolution to normalise, one at a time to save memory."""
+        return (matrix.astype(np.float32) for matrix in self.views.values())
+
+    def updated(self, change: Change, options: MRHLOptions) -> "Hypergraphs":
+        """Only the touched users' rows, and the neighbours of changed places, are read again."""
+        (before, after), views = change.touched(), {}
+        for name, held in self.views.items():
+            if name == "proximity":
+                views[name] = _proximity_after(held, change, options)
+                continue
+            old, new = (
+                frequency(log)
+                if name == "frequency"
+                else time_decay(log, options.max_pairs_per_user, [])
+                for log in (before, after)
+            )
+            views[name] = _grown(held, new.shape) + (new - old)
+        return Hypergraphs(views)
+
+    def state(self) -> Arrays:
+        arrays = {f"{n}.{part}": getattr(m, part) for n, m in self.views.items() for part in _PARTS}
+        return arrays | {f"{name}.shape": np.array(m.shape) for name, m in self.views.items()}
+
+    @classmethod
+    def restored(cls, state: Arrays) -> Self:
+        names = [n for n in ("frequency", "time decay", "proximity") if f"{n}.shape" in state]
+        return cls(
+            {
+                name: csr_array(
+                    tuple(state[f"{name}.{p}"] for p in _PARTS), tuple(state[f"{name}.shape"])
+                )
+                for name in names
+            }
         )
-    elif options.proximity:
-        notes.append("The log has no coordinates, so MRHL runs without its proximity view.")
+
+
+def _grown(matrix: csr_array, shape: tuple[int, int]) -> csr_array:
+    starts = np.pad(matrix.indptr, (0, shape[0] - matrix.shape[0]), mode="edge")
+    return csr_array((matrix.data, matrix.indices, starts), shape)
+
+
+def _proximity_after(held: csr_array, change: Change, options: MRHLOptions) -> csr_array:
+    points = change.after.places.points
+    earlier = np.full_like(points, np.nan)
+    earlier[: held.shape[0]] = change.before.places.points
+    moved = np.isnan(points[:, 0]) != np.isnan(earlier[:, 0])
+    stale = moved | within_km(points, np.fmax(points, earlier)[moved], options.radius_km * 1.01)
+    fresh = proximity(change.after, options.radius_km, options.max_neighbours, [], stale)
+    return diags_array((~stale).astype(np.float32)) @ _grown(held, fresh.shape) + fresh
 
 
 def frequency(log: Log) -> csr_array:
@@ -50,7 +116,9 @@ def time_decay(log: Log, max_pairs_per_user: int, notes: list[str]) -> csr_array
     poi = log.checkins.poi
     by_poi = np.argsort(poi, kind="stable"), starts_of(log.poi_counts())
     arrays = _sum_decayed_pairs(poi, log.checkins.time, follow_until, *by_poi)
-    return csr_array(arrays, shape=(len(log.places), len(log.places)))
+    matrix = csr_array(arrays, shape=(len(log.places), len(log.places)))
+    matrix.sort_indices()
+    return matrix
 
 
 @kernel()
@@ -68,7 +136,7 @@ def _sum_decayed_pairs(
                 starts[source + 1] += last_source[target] != source
                 last_source[target] = source
 
-    weights, columns = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
+    weights, columns = np.empty(starts[-1]), np.empty(starts[-1], np.int32)
     sums = np.zeros(places)
     for source in range(places):
         entry = starts[source]
@@ -77,15 +145,18 @@ def _sum_decayed_pairs(
                 if sums[poi[later]] == 0:
                     columns[entry] = poi[later]
                     entry += 1
-                sums[poi[later]] += 1 / (1 + np.log(1 + (time[later] - time[row]) / HOUR))
+                decay = 1 / (1 + np.log(1 + (time[later] - time[row]) / HOUR))
+                sums[poi[later]] += np.rint(decay / _UNIT) * _UNIT
         for entry in range(starts[source], starts[source + 1]):
             weights[entry], sums[columns[entry]] = sums[columns[entry]], 0.0
     return weights, columns, starts
 
 
-def proximity(log: Log, radius_km: float, max_neighbours: int, notes: list[str]) -> csr_array:
+def proximity(
+    log: Log, radius_km: float, max_neighbours: int, notes: list[str], only: Bools | bool = True
+) -> csr_array:
     """Row i, column j is exp(-km²) if j lies within the radius of i."""
-    matrix, capped = neighbours_km(log.places.points, radius_km, max_neighbours)
+    matrix, capped = neighbours_km(log.places.points, radius_km, max_neighbours, only)
     if capped:
         notes.append(
             f"{capped:,} of {len(log.places):,} places have over {max_neighbours:,} neighbours "

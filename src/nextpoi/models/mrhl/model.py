@@ -1,12 +1,19 @@
 """MRHL on the model contract."""
 
+import numpy as np
 import torch
 
-from nextpoi.data.arrays import Arrays
+from nextpoi.data.arrays import Arrays, Ints
+from nextpoi.data.changes import Change
 from nextpoi.data.log import Log
+from nextpoi.data.queries import Queries
+from nextpoi.models.contract import Reason
+from nextpoi.models.mrhl.convolution import HypergraphConvolution
+from nextpoi.models.mrhl.hypergraphs import Hypergraphs
 from nextpoi.models.mrhl.network import Fusion, MRHLNetwork, MRHLScorer
 from nextpoi.models.mrhl.options import MRHLOptions
-from nextpoi.models.neural import NeuralModel
+from nextpoi.models.neural import NeuralModel, log_popularity
+from nextpoi.models.shares import by_popularity, shares_of_score
 
 
 class MRHL(NeuralModel[MRHLScorer]):
@@ -21,15 +28,44 @@ class MRHL(NeuralModel[MRHLScorer]):
     - A history with no place that the model knows is scored by popularity.
     """
 
+    learned = "place embeddings and fusion weights"
     options_type = MRHLOptions
     options: MRHLOptions
 
     def build(self, log: Log) -> MRHLNetwork:
         return MRHLNetwork(log, self.options)
 
-    def blank_scorer(self, state: Arrays) -> MRHLScorer:
-        places, width = state["tables"].shape
-        fusion = Fusion(self.options.fusion, width // self.options.dim, self.options.dim)
-        return MRHLScorer(
-            torch.empty(places, width), torch.empty(places), fusion, self.options.history
+    @torch.no_grad()
+    def explain(self, query: Queries, pois: Ints) -> list[list[Reason]]:
+        scorer, dim = self._scorer, self.options.dim
+        fused, is_cold = scorer.fused(query)
+        if is_cold[0]:
+            return by_popularity(pois)
+        parts = (scorer.tables * fused).unflatten(1, (-1, dim)).sum(dim=2).T.cpu().numpy()
+        return shares_of_score([f"{name} view" for name in scorer.graphs.views], parts, pois)
+
+    @torch.no_grad()
+    def update(self, change: Change) -> None:
+        """A new place starts from a zero embedding, and gets its vectors from its neighbours."""
+        old, options, log = self._scorer, self.options, change.after
+        graphs, places = old.graphs.updated(change, options), len(log.places)
+        embeddings = torch.zeros(places, options.dim)
+        embeddings[: len(old.embeddings)] = old.embeddings
+        embeddings[np.flatnonzero(log.poi_counts() == 0)] = 0
+        convolve = HypergraphConvolution(places, graphs.incidences(), options.layers, options.skip)
+        tables = convolve(embeddings, torch.float32)
+        scorer = MRHLScorer(
+            tables, embeddings, log_popularity(log), old.fusion, graphs, options.history
         )
+        self._serve(scorer.to(old.tables.device))
+
+    def state(self) -> Arrays:
+        return super().state() | self._scorer.graphs.state()
+
+    def blank_scorer(self, state: Arrays) -> MRHLScorer:
+        graphs, options = Hypergraphs.restored(state), self.options
+        tables, embeddings, popularity = (
+            torch.empty(state[name].shape) for name in ("tables", "embeddings", "log_popularity")
+        )
+        fusion = Fusion(options.fusion, len(graphs.views), options.dim)
+        return MRHLScorer(tables, embeddings, popularity, fusion, graphs, options.history)

@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nextpoi.data.arrays import Ints
+from nextpoi.data.arrays import Bools, Ints
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.models.layers.softmax import softmax_loss
 from nextpoi.models.layers.sparse import weighted_sums
 from nextpoi.models.mrhl.convolution import HypergraphConvolution
-from nextpoi.models.mrhl.hypergraphs import hypergraphs
+from nextpoi.models.mrhl.hypergraphs import Hypergraphs
 from nextpoi.models.mrhl.options import MRHLOptions
-from nextpoi.models.neural import Network
+from nextpoi.models.neural import Network, log_popularity
 
 
 class Fusion(nn.Module):
@@ -43,20 +43,36 @@ class Fusion(nn.Module):
 
 
 class MRHLScorer(nn.Module):
+    """Only an update needs `embeddings` and `graphs`, to make the tables again."""
+
     tables: Tensor
+    embeddings: Tensor
     log_popularity: Tensor
 
-    def __init__(self, tables: Tensor, log_popularity: Tensor, fusion: Fusion, history: int):
+    def __init__(
+        self,
+        tables: Tensor,
+        embeddings: Tensor,
+        log_popularity: Tensor,
+        fusion: Fusion,
+        graphs: Hypergraphs,
+        history: int,
+    ) -> None:
         super().__init__()
         self.register_buffer("tables", tables)
+        self.register_buffer("embeddings", embeddings)
         self.register_buffer("log_popularity", log_popularity)
-        self.fusion, self.history = fusion, history
+        self.fusion, self.graphs, self.history = fusion, graphs, history
+
+    def fused(self, queries: Queries) -> tuple[Tensor, Bools]:
+        """Each query's vector, and whether its history has no place that the tables hold."""
+        visits = queries.visits(latest=self.history, pois=len(self.tables))
+        return self.fusion(weighted_sums(visits, self.tables))[0], np.diff(visits.indptr) == 0
 
     def forward(self, queries: Queries) -> Tensor:
-        visits = queries.visits(latest=self.history, pois=len(self.tables))
-        fused, _ = self.fusion(weighted_sums(visits, self.tables))
+        fused, is_cold = self.fused(queries)
         scores = fused @ self.tables.T
-        scores[np.flatnonzero(np.diff(visits.indptr) == 0)] = self.log_popularity
+        scores[np.flatnonzero(is_cold)] = self.log_popularity
         return scores
 
 
@@ -66,19 +82,22 @@ class MRHLNetwork(Network[MRHLScorer]):
     def __init__(self, log: Log, options: MRHLOptions) -> None:
         super().__init__()
         self.options = options
+        self.graphs = Hypergraphs.of(log, options, self.notes)
         self.convolution = HypergraphConvolution(
-            len(log.places), hypergraphs(log, options, self.notes), options.layers, options.skip
+            len(log.places), self.graphs.incidences(), options.layers, options.skip
         )
         self.embeddings = nn.Parameter(torch.empty(len(log.places), options.dim))
         self.fusion = Fusion(options.fusion, len(self.convolution.views), options.dim)
         for parameter in self.parameters():
             (nn.init.xavier_uniform_ if parameter.ndim == 2 else nn.init.zeros_)(parameter)
-        popularity = torch.tensor(log.poi_counts() / len(log), dtype=torch.float32)
-        self.register_buffer("log_popularity", popularity.log(), persistent=False)
+        self.register_buffer("log_popularity", log_popularity(log), persistent=False)
 
     def scorer(self) -> MRHLScorer:
         tables = self.convolution(self.embeddings, torch.float32)
-        return MRHLScorer(tables, self.log_popularity, deepcopy(self.fusion), self.options.history)
+        embeddings, fusion = self.embeddings.detach().clone(), deepcopy(self.fusion)
+        return MRHLScorer(
+            tables, embeddings, self.log_popularity, fusion, self.graphs, self.options.history
+        )
 
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
         options, device = self.options, self.embeddings.device

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from nextpoi.models.training import TrainingOptions
+from nextpoi.models.training_options import TrainingOptions
 
 
 class MRHLOptions(TrainingOptions):

@@ -1,0 +1,92 @@
+"""`update` and `forget`, which rewrite a model file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import nextpoi
+from nextpoi.cli import display
+from nextpoi.cli.arguments import AsJson, LogFile, Pois, Reading
+from nextpoi.files import one_writer
+
+if TYPE_CHECKING:
+    from nextpoi.recommender.recommender import Recommender
+
+ModelFile = Annotated[Path, Parameter(help='A file from "nextpoi train".')]
+Copy = Annotated[Path | None, Parameter(alias="-o", help="Write here, and leave MODEL as it is.")]
+
+
+def update(
+    model: ModelFile,
+    file: LogFile,
+    /,
+    *,
+    output: Copy = None,
+    pois: Pois = None,
+    as_json: AsJson = False,
+    reading: Reading | None = None,
+) -> None:
+    """Take new check-ins, users and places into a model, without retraining.
+
+    Example: nextpoi update city.nextpoi today.csv
+    """
+    with _rewriting(model, output, file, pois) as recommender:
+        done = recommender.update(file, pois=pois, **(reading or Reading()).keywords())
+    if as_json:
+        display.print_json(
+            {"output": str(output or model), **recommender.log.sizes(), **done.to_dict()}
+        )
+        return
+    display.say(
+        f"Added {done.added_checkins:,} check-ins, {done.new_users:,} users and {done.new_pois:,} "
+        f"POIs; {done.already_held:,} check-ins were there already."
+    )
+    _say_saved(recommender, output or model, done.notes)
+
+
+def forget(
+    model: ModelFile,
+    /,
+    *,
+    user: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    output: Copy = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove a user's history from a model, and their share of its counts.
+
+    Example: nextpoi forget city.nextpoi --user 42
+
+    Args:
+        user: An id from the log.
+    """
+    with _rewriting(model, output) as recommender:
+        done = recommender.forget(user)
+    if as_json:
+        display.print_json(
+            {"output": str(output or model), **recommender.log.sizes(), **done.to_dict()}
+        )
+        return
+    display.say(
+        f"Removed user {user}, their {done.removed_checkins:,} check-ins, and "
+        f"{done.removed_pois:,} POIs that no one else had visited."
+    )
+    _say_saved(recommender, output or model, done.notes)
+
+
+@contextmanager
+def _rewriting(model: Path, output: Path | None, *inputs: Path | None) -> Iterator["Recommender"]:
+    from nextpoi.recommender.model_file import check_model_path  # loads NumPy
+
+    with one_writer(output or model):
+        recommender = nextpoi.load(model, device="cpu")
+        check_model_path(output or model, *inputs)
+        yield recommender
+        recommender.save(output or model)
+
+
+def _say_saved(recommender: "Recommender", path: Path, notes: list[str]) -> None:
+    display.say(f"Saved {path}: {display.sizes(recommender.log.sizes())}")
+    display.show_notes(notes)

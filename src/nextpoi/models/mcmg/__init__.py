@@ -1,0 +1,1 @@
+"""MCMG: multi-channel attention over locations, regions and categories."""

@@ -1,0 +1,91 @@
+"""MCMG on the model contract."""
+
+import numpy as np
+import torch
+
+from nextpoi.data.arrays import UNKNOWN, Arrays, Ints
+from nextpoi.data.changes import Change
+from nextpoi.data.log import Log
+from nextpoi.data.queries import Queries
+from nextpoi.data.regions import Regions
+from nextpoi.models.contract import Fit, Reason, Run, Side, SideScores
+from nextpoi.models.mcmg.network import Channels, MCMGNetwork, MCMGScorer
+from nextpoi.models.mcmg.options import MCMGOptions
+from nextpoi.models.neural import NeuralModel, log_popularity
+from nextpoi.models.shares import by_popularity, shares_of_score
+
+_TABLES = ("places", "targets", "log_popularity")
+
+
+class MCMG(NeuralModel[MCMGScorer]):
+    """Attention over the day's places, regions and categories, on a graph of everyone's moves.
+
+    From "A Multi-Channel Next POI Recommendation Framework with Multi-Granularity Check-in
+    Signals". Where this departs from the authors' code:
+
+    - A query's group follows from its history alone. Theirs counts the target's region.
+    - Epochs are chosen on validation data, which is never trained on.
+    - No padding is attended to, and regions are clustered on the sphere.
+    - Places are scored against the global encoder's output, as the paper says.
+    - A query with no history is scored by popularity.
+    """
+
+    learned = "embeddings, transition graph, regions, and the set of places that it can recommend"
+    options_type = MCMGOptions
+    options: MCMGOptions
+
+    def build(self, log: Log) -> MCMGNetwork:
+        return MCMGNetwork(log, self.options)
+
+    def fit(self, log: Log, run: Run) -> Fit:
+        fit = super().fit(log, run)
+        channels = self._scorer.channels
+        by_group = zip(("same-region", "cross-region"), channels.weights().tolist(), strict=True)
+        fit.channel_weights = {g: dict(zip(channels.names, w, strict=True)) for g, w in by_group}
+        return fit
+
+    @property
+    def sides(self) -> list[Side]:
+        return self._scorer.channels.sides
+
+    @torch.no_grad()
+    def score_sides(self, queries: Queries) -> dict[Side, SideScores]:
+        scorer, places = self._scorer, queries.places
+        started = np.flatnonzero(queries.lengths)
+        states = scorer.states(queries[started])[0] if len(started) else None
+        labels = {
+            "region": (scorer.regions.of(places), scorer.regions.names(places)),
+            "category": (places.category.codes, list(places.category.vocabulary)),
+        }
+        popularity, found = scorer.log_popularity.exp().cpu().numpy(), {}
+        for channel, side in enumerate(self.sides, 1):
+            table, (of_place, names) = scorer.channels.tables[side], labels[side]
+            of_place = np.where(of_place < len(table), of_place, UNKNOWN)
+            usual = np.bincount(of_place[: len(popularity)] + 1, popularity, len(table) + 1)[1:]
+            chances = np.tile(usual.astype(np.float32), (len(queries), 1))
+            if states is not None:
+                chances[started] = (states[channel] @ table.T).softmax(dim=1).cpu().numpy()
+            found[side] = SideScores(chances, of_place, names[: len(table)])
+        return found
+
+    @torch.no_grad()
+    def explain(self, query: Queries, pois: Ints) -> list[list[Reason]]:
+        scorer = self._scorer
+        if not query.lengths[0]:
+            return by_popularity(pois)
+        states, weights = scorer.states(query)
+        parts = ((states * weights)[:, 0] @ scorer.targets.T).cpu().numpy()
+        return shares_of_score([f"{name} channel" for name in scorer.channels.names], parts, pois)
+
+    def update(self, change: Change) -> None:
+        counts = self._scorer.log_popularity
+        counts.copy_(log_popularity(change.after)[: len(counts)])
+
+    def state(self) -> Arrays:
+        return super().state() | self._scorer.regions.state()
+
+    def blank_scorer(self, state: Arrays) -> MCMGScorer:
+        regions, categories = Regions.restored(state), state.get("channels.tables.category", ())
+        tables = {name: torch.empty(state[name].shape) for name in _TABLES}
+        channels = Channels(self.options, len(regions), len(categories))
+        return MCMGScorer(tables, channels, regions, self.options)

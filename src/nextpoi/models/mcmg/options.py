@@ -1,0 +1,56 @@
+"""MCMG's options."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from nextpoi.data.queries import LONGEST_DAY
+from nextpoi.data.regions import MOST_REGIONS
+from nextpoi.models.training_options import TrainingOptions
+
+
+class MCMGOptions(TrainingOptions):
+    dim: int = Field(default=120, ge=1, le=2048)
+    """Width of the embeddings."""
+    layers: int = Field(default=1, ge=0, le=16)
+    """Graph convolutions in the global encoder; 0 switches it off."""
+    heads: int = Field(default=1, ge=1, le=64)
+    """Attention heads. They must divide dim."""
+    blocks: int = Field(default=1, ge=1, le=16)
+    """Attention blocks, one after another."""
+    shared_blocks: bool = True
+    """The channels use the same blocks."""
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    """In the blocks."""
+    graph_dropout: float = Field(default=0.5, ge=0, lt=1)
+    """In the global encoder."""
+    region_channel: bool = True
+    """Use the region channel, and predict the next region."""
+    category_channel: bool = True
+    """Use the category channel, and predict the next category."""
+    channel_weights: Literal["by-group", "shared", "equal"] = "by-group"
+    """Learned for same-region and cross-region days (by-group), learned once (shared), or equal."""
+    score_against: Literal["encoded", "raw"] = "encoded"
+    """The global encoder's output, as in the paper, or the raw embeddings, as in its code."""
+    regions: int | None = Field(default=None, ge=1, le=MOST_REGIONS)
+    """Cluster the places into this many. By default the log's own regions, or else 9."""
+    longest_day: int = Field(default=LONGEST_DAY, ge=1, le=1000)
+    """Of a day with more check-ins, only this many of the latest are read."""
+    farthest_km: int = Field(default=50, ge=1, le=20_000)
+    """Longer distances share one embedding."""
+    epochs: int = Field(default=200, ge=1)
+    """The most passes over the training check-ins."""
+    patience: int = Field(default=10, ge=0)
+    """Stop after this many epochs without a better validation NDCG@10; 0 runs them all."""
+    batch_size: int = Field(default=512, ge=1)
+    """Check-ins to predict in one step."""
+    learning_rate: float = Field(default=2.4e-3, gt=0)
+    """Adam's step size."""
+    weight_decay: float = Field(default=1e-4, ge=0)
+    """Adam's L2 penalty."""
+
+    @model_validator(mode="after")
+    def _heads_divide_dim(self) -> Self:
+        if self.dim % self.heads:
+            raise ValueError(f"heads={self.heads} must divide dim={self.dim}. Change one of them.")
+        return self

@@ -1,0 +1,1 @@
+"""The ranker: counts, rhythms and distances as features, weighed by two small networks."""

@@ -1,0 +1,160 @@
+"""Training the two networks. This alone of the ranker needs PyTorch."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nextpoi.data.arrays import Ints
+from nextpoi.data.log import Log
+from nextpoi.data.queries import Queries, Spans
+from nextpoi.models.contract import Fit, Run
+from nextpoi.models.devices import choose_device, choose_dtype, seeded
+from nextpoi.models.ranker.evidence import Index
+from nextpoi.models.ranker.examples import STEPS_PER_UNIT, Examples, make_examples
+from nextpoi.models.ranker.network import NEW, OWN, Choice, Judge, Scaling, logits
+from nextpoi.models.ranker.options import RankerOptions
+from nextpoi.models.training import Trainer
+
+# This share of the queries is also asked with no history, as a new user would ask.
+_WITHOUT_HISTORY = 0.02
+_FEWEST_STEPS_PER_EPOCH = 100
+# With fewer examples than this, the hidden layers move more slowly, and the prior counts for more.
+_PLENTY = 20_000
+_MUON_OVER_ADAM = 4.0
+_HIDDEN_LAYERS = ("context", "first", "second")
+
+
+def learn(index: Index, log: Log, options: RankerOptions, run: Run) -> tuple[Judge, Judge, Fit]:
+    """The network for own places, the one for new places, and how the first was trained."""
+    rng = np.random.default_rng(run.seed)
+    rows = np.sort(rng.permutation(run.targets)[: options.most_queries])
+    spans, targets = Queries.before(log, rows, time_given=True).spans(), log.checkins.poi[rows]
+    device = choose_device(run.device)
+
+    def train(choice: Choice, spans: Spans, targets: Ints) -> tuple[Judge, Fit, Ints]:
+        with run.progress.bar(f"ranker, features of {choice.name} places", len(targets)) as advance:
+            examples = make_examples(choice, index, spans, log.places, targets, run.seed, advance)
+        with seeded(run.seed, device):
+            dim = options.dim if choice is OWN else -(-options.dim // 2)
+            network = _Network(choice, examples, dim).to(device)
+            fit = _Trainer(choice, network, examples, options, run).train(None)
+        weights = {name: w.detach().cpu().numpy() for name, w in network.weights.items()}
+        judge = Judge(examples.scaling, examples.context_scaling, weights)
+        return judge, fit, np.flatnonzero(examples.answer == examples.offsets.shape[1])
+
+    own, fit, went_elsewhere = train(OWN, spans, targets)
+    strangers = np.sort(rng.permutation(len(rows))[: int(np.ceil(len(rows) * _WITHOUT_HISTORY))])
+    asked = np.concatenate((went_elsewhere, strangers))
+    spans = spans.take(asked)
+    start = np.where(np.arange(len(asked)) < len(went_elsewhere), spans.start, spans.end)
+    new, _, _ = train(NEW, Spans.of(*spans._replace(start=start)), targets[asked])
+    return own, new, fit
+
+
+def _powers(prior: dict[str, float], scaling: Scaling) -> Tensor:
+    powers = [prior.get(feature.name, 0.0) for feature in scaling.features]
+    return torch.tensor(powers * scaling.spread, dtype=torch.float32)[:, None]
+
+
+def _uniform(rows: int, columns: int, gain: float = 1.0) -> Tensor:
+    return torch.empty(rows, columns).uniform_(-1, 1) * gain * rows**-0.5
+
+
+class _Network(nn.Module):
+    """Starts at the choice's prior, with the rest as likely on average as it turned out to be."""
+
+    def __init__(self, choice: Choice, examples: Examples, dim: int) -> None:
+        super().__init__()
+        features, context = len(choice.features), examples.context.shape[1]
+        direct = _powers(choice.prior, examples.scaling)
+        rest_direct = _powers(choice.rest_prior, examples.context_scaling)
+        self.weights = nn.ParameterDict(
+            {
+                "context": _uniform(context, dim),
+                "first": _uniform(features, dim),
+                "second": _uniform(dim, dim),
+                "shift": _uniform(dim, dim, 0.3),
+                "last": _uniform(dim, 1, 0.1),
+                "rest": _uniform(dim, 1, 0.1),
+                "direct": direct,
+                "rest_direct": rest_direct,
+                "rest_bias": _even_odds(examples, direct, rest_direct),
+                **{f"{layer}_bias": torch.zeros(dim) for layer in _HIDDEN_LAYERS},
+            }
+        )
+
+
+def _even_odds(examples: Examples, direct: Tensor, rest_direct: Tensor) -> Tensor:
+    some = slice(None, None, 1 + len(examples.answer) // 1024)
+    inputs, context, offsets = (torch.from_numpy(array[some]) for array in examples[:3])
+    inside = ((inputs / STEPS_PER_UNIT @ direct)[..., 0] + offsets).logsumexp(dim=1)
+    margins = (inside - (context / STEPS_PER_UNIT @ rest_direct)[:, 0]).nan_to_num(neginf=torch.nan)
+    outside = int((examples.answer == offsets.shape[1]).sum())
+    odds = (outside + 1) / (len(examples.answer) - outside + 1)
+    return (margins.nanmedian().nan_to_num() + np.log(odds)).view(1)
+
+
+class _Trainer(Trainer):
+    """Muon for the hidden layers and AdamW for the rest, at rates that rise and then fall to 0."""
+
+    def __init__(
+        self,
+        choice: Choice,
+        network: _Network,
+        examples: Examples,
+        options: RankerOptions,
+        run: Run,
+    ) -> None:
+        count, device = len(examples.answer), network.weights["first"].device
+        size = min(options.batch_size, -(-count // _FEWEST_STEPS_PER_EPOCH))
+        self.weights, self.dtype = network.weights, choose_dtype(options.precision, device)
+        self.arrays = [torch.from_numpy(array).to(device) for array in examples[:4]]
+        self.units = [
+            torch.tensor(np.stack((~s.is_timed, np.ones_like(s.is_timed))) / STEPS_PER_UNIT).to(
+                device, torch.float32
+            )
+            for s in (examples.scaling, examples.context_scaling)
+        ]
+        options = options.model_copy(update={"batch_size": size})
+        run = replace(run, targets=np.arange(count))
+        super().__init__(f"ranker, {choice.name} places", network, self._loss, options, run)
+
+    def make_optimizers(self) -> list[torch.optim.Optimizer]:
+        rate, decay, w = self.options.learning_rate, self.options.weight_decay, self.weights
+        plenty = min(1.0, len(self.run.targets) / _PLENTY) ** 0.5
+        muon_rate = rate * _MUON_OVER_ADAM * plenty
+        free = [name for name in w if name.endswith(("direct", "bias"))]
+        groups: list[dict[str, Any]] = [
+            {"params": [w[name] for name in ("shift", "last", "rest")]},
+            {"params": [w[name] for name in free], "weight_decay": 0.0},
+        ]
+        return [
+            torch.optim.Muon(
+                [w[name] for name in _HIDDEN_LAYERS], muon_rate, decay / _MUON_OVER_ADAM, 0.9
+            ),
+            torch.optim.AdamW(groups, rate * plenty, (0.9, 0.99), weight_decay=decay, fused=True),
+        ]
+
+    def rate_at(self, done: float) -> float:
+        return min(done / 0.05, (1 - done) / 0.95)
+
+    def _loss(self, batch: Ints) -> Tensor:
+        device = self.arrays[0].device
+        rows = torch.from_numpy(batch).to(device, non_blocking=True)
+        inputs, context, offsets, answer = (array.index_select(0, rows) for array in self.arrays)
+        # Every other query is asked without its time, so one network serves both kinds.
+        timed = torch.randint(2, (len(batch),), device=device)
+        per_step, context_per_step = (units[timed].to(self.dtype) for units in self.units)
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+            inside, rest = logits(
+                dict(self.weights),
+                inputs.to(self.dtype).mul_(per_step[:, None]),
+                context.to(self.dtype).mul_(context_per_step),
+                (slice(None), None),
+                F.silu,
+            )
+        return F.cross_entropy(torch.cat((inside + offsets, rest[:, None]), dim=1), answer)

@@ -1,0 +1,94 @@
+"""A true sentence about each group of a place's features."""
+
+from dataclasses import dataclass
+
+from nextpoi.models.ranker.habits import LATEST_CHECKINS
+
+
+@dataclass(frozen=True)
+class Facts:
+    features: dict[str, float]
+    timed: bool
+    has_distance: bool
+    category: str | None
+    has_history: bool
+    is_history_cut: bool
+
+
+def describe(group: str, facts: Facts) -> str | None:
+    """None where the log gives the group nothing to say."""
+    f = facts.features
+    match group:
+        case "visits":
+            scope = f" in the latest {LATEST_CHECKINS:,} check-ins" * facts.is_history_cut
+            return f"visited {_times(f['visits'])}{scope}"
+        case "recency" if f["steps_since"] == 0:
+            return "the latest check-in was here"
+        case "recency" if facts.timed:
+            return f"last there {_span(f['hours_before_now'])} ago"
+        case "recency":
+            return f"last there {_span(f['hours_since'])} before the latest check-in"
+        case "rhythm":
+            return _rhythm(facts)
+        case "sequence" if f["after_last"]:
+            return f"followed the last place {_times(f['after_last'])}"
+        case "sequence":
+            return "fits the order of the user's check-ins"
+        case "distance" if facts.has_distance:
+            return f"{_length(f['km'])} away"
+        case "area" if facts.has_distance and f["km_from_own"] < 2:
+            return f"{_length(f['km_from_own'])} from one of the user's places"
+        case "area" if facts.has_distance:
+            return "its position among the user's places"
+        case "popularity" if f["visitors"]:
+            return f"visited by {_count(f['visitors'], 'other user')}"
+        case "popularity":
+            return "no one else goes there"
+        case "busy hours" if facts.timed and f["crowd_now"] > 1:
+            return "busy at this hour"
+        case "busy hours" if facts.has_history and not facts.timed and f["crowd_soon"] > 1:
+            return "busy in the hours after the latest check-in"
+        case "busy hours" if facts.has_history or facts.timed:
+            return "the hours at which others visit"
+        case "category" if facts.category and f["category_places"] > ("visits" in f):
+            return f"the user goes to other places of its category, {facts.category}"
+        case "category" if facts.category:
+            return f"its category, {facts.category}"
+        case "others" if f["others_next"] or f["others_soon"]:
+            return "others went there after the last place"
+        case "others" if f["others_around"] or f["others_trail"]:
+            return "others combine it with the user's latest places"
+        case "peers" if f["peer_count"]:
+            return f"visited by {_count(f['peer_count'], 'similar user')}"
+    return None
+
+
+def _rhythm(facts: Facts) -> str:
+    f = facts.features
+    if facts.timed and f["around_now"] > max(1, f["visits"] / 2):
+        return "usually about this hour"
+    if facts.timed and f["around_now"]:
+        return f"{_times(f['around_now'])} about this hour"
+    if not facts.timed and f["visits"] > 1 and f["next_from_clock"] > f["lately"] / 2:
+        return "often the next stop from this time of day"
+    return "fits the user's daily rhythm"
+
+
+def _count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'s' * (round(number) != 1)}"
+
+
+def _times(number: float) -> str:
+    return "once" if number == 1 else _count(number, "time")
+
+
+def _span(hours: float) -> str:
+    if hours < 1:
+        return _count(hours * 60, "minute")
+    return _count(hours, "hour") if hours < 48 else _count(hours / 24, "day")
+
+
+def _length(km: float) -> str:
+    if km < 0.995:
+        return f"{round(km * 1000, -1):.0f} m"
+    return f"{km:.1f} km" if km < 10 else f"{km:,.0f} km"

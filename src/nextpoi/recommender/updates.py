@@ -1,0 +1,41 @@
+"""What taking in check-ins, or forgetting a user, did."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from nextpoi.data.log import Log
+from nextpoi.errors import DataError
+from nextpoi.reading.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Updated:
+    added_checkins: int
+    already_held: int
+    new_users: int
+    new_pois: int
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    """`removed_pois` are the places that no one else had been to."""
+
+    removed_checkins: int
+    removed_pois: int
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def check_same_clock(sent: Log, options: ReadOptions, trained_with_utc: bool) -> None:
+    """Read another way, the same rows would fall at other instants and count twice."""
+    if trained_with_utc and sent.source.zoneless_as == "local" and options.timezone is None:
+        raise DataError(
+            f"{sent.source.name} has times without a zone, and the model's log was read with "
+            "--utc. Pass --utc again, or --timezone NAME if these times are local."
+        )

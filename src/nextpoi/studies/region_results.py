@@ -1,0 +1,133 @@
+"""What the region analysis found. A share is None where there was nothing to count."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+Share = float | None
+
+
+@dataclass(frozen=True)
+class Region:
+    """The position is the middle of its public places. It is `frequent_for` this many users."""
+
+    region: str
+    lat: float | None
+    lon: float | None
+    pois: int
+    checkins: int
+    frequent_for: int
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Consecutive check-ins on one day, from one region to another."""
+
+    origin: str
+    destination: str
+    moves: int
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """The answers, for a whole log or for one hour of the day.
+
+    Attributes:
+        in_frequent_region: The share of check-ins in their user's frequent region.
+        reasons: For the others, the share of each reason.
+        pairs: Consecutive check-ins on one local day. A pair's hour is that of its second.
+        crossing: The share of pairs that cross regions. The rest is about those.
+        by_distance_rank: The share that go to the nearest region, the second nearest, and so on.
+        by_category_rank: Likewise, ranking regions by their check-ins in the next category.
+        kinds: The share from the frequent region, to it, and between infrequent ones.
+    """
+
+    checkins: int
+    in_frequent_region: Share
+    reasons: dict[str, Share]
+    pairs: int
+    crossing: Share
+    by_distance_rank: list[Share]
+    by_category_rank: list[Share]
+    kinds: dict[str, Share]
+
+    @property
+    def to_two_nearest(self) -> Share:
+        return _first(self.by_distance_rank, 2)
+
+    @property
+    def to_most_popular(self) -> Share:
+        return _first(self.by_category_rank, 1)
+
+    @property
+    def to_three_most_popular(self) -> Share:
+        return _first(self.by_category_rank, 3)
+
+    def to_dict(self) -> dict[str, Any]:
+        sums = ("to_two_nearest", "to_most_popular", "to_three_most_popular")
+        return asdict(self) | {name: getattr(self, name) for name in sums}
+
+
+def _first(shares: list[Share], ranks: int) -> Share:
+    known = [share for share in shares[:ranks] if share is not None]
+    return sum(known) if known else None
+
+
+@dataclass(frozen=True)
+class CategoryMix:
+    """A category's share of the check-ins in users' frequent regions, and in their others."""
+
+    category: str
+    frequent: Share
+    infrequent: Share
+
+
+@dataclass(frozen=True, repr=False)
+class RegionAnalysis:
+    """A user's frequent region is the one with most of their check-ins.
+
+    Attributes:
+        frequent_share_per_user: As `overall.in_frequent_region`, but a mean over users.
+        by_hour: For each local hour, from 0.
+    """
+
+    regions: list[Region]
+    users: int
+    regions_per_user: float
+    frequent_share_per_user: float
+    overall: Behaviour
+    by_hour: list[Behaviour]
+    category_mix: list[CategoryMix]
+    flows: list[Flow]
+    notes: list[str]
+
+    def answers(self) -> list[tuple[str, str]]:
+        """The main questions and their answers, in words."""
+        overall = self.overall
+        shares = {
+            "A user's check-ins in their frequent region": self.frequent_share_per_user,
+            **{
+                f"Why outside it: {reason.replace('poi', 'POI')}": share
+                for reason, share in overall.reasons.items()
+            },
+            "Consecutive same-day check-ins that cross regions": overall.crossing,
+            "Of those, to one of the two nearest regions": overall.to_two_nearest,
+            "To where the next category is most popular": overall.to_most_popular,
+            "To the three where it is most popular": overall.to_three_most_popular,
+            **{key.capitalize(): share for key, share in overall.kinds.items()},
+        }
+        worded = (
+            (question.replace("_", " "), percent(share)) for question, share in shares.items()
+        )
+        return [("Regions per user", f"{self.regions_per_user:.1f}"), *worded]
+
+    def to_dict(self) -> dict[str, Any]:
+        by_hour = [{"hour": hour, **found.to_dict()} for hour, found in enumerate(self.by_hour)]
+        return asdict(self) | {"overall": self.overall.to_dict(), "by_hour": by_hour}
+
+    def __repr__(self) -> str:
+        lines = (f"{question:52}{answer:>5}" for question, answer in self.answers())
+        return "\n".join((f"{len(self.regions):,} regions, {self.users:,} users", *lines))
+
+
+def percent(share: Share, decimals: int = 0) -> str:
+    return "" if share is None else f"{share:.{decimals}%}"
