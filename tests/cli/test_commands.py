@@ -50,7 +50,7 @@ def test_simulate_convert_and_inspect(document, output):
 
 
 def test_the_command_line_and_python_agree(document, city):
-    assert document("train city.csv -o m.nextpoi --set epochs=2 --seed 3")["model"] == "mrhl"
+    assert document("train city.csv -o m.nextpoi --set epochs=2 --seed 3")["model"] == "ranker"
     model = nextpoi.train(city, options={"epochs": 2}, seed=3)
     command = "-k 3 --at 2024-06-01T08:10+09:00 --near 36.3,139.4 --within-km 5 --exclude p1,p2"
     asked = {"at": "2024-06-01T08:10+09:00", "near": (36.3, 139.4), "within_km": 5}
@@ -73,7 +73,9 @@ def test_evaluate(document, output):
 
 def test_set_overrides_a_config_file(document):
     Path("options.toml").write_text("layers = 1\n[mrhl]\nepochs = 9\ndim = 8\n")
-    found = document("evaluate city.csv --config options.toml --set epochs=1 --set mrhl.dim=32")
+    found = document(
+        "evaluate city.csv --model mrhl --config options.toml --set epochs=1 --set mrhl.dim=32"
+    )
     options = found["results"][0]["options"]
     assert (options["layers"], options["epochs"], options["dim"]) == (1, 1, 32)
 
@@ -99,6 +101,47 @@ def test_odd_ids_stay_text(document, output):
     assert "\x1b" not in table
 
 
+def test_explanations_and_side_predictions(document, output):
+    assert "Channel weights" in output("train city.csv -o m.nextpoi --model mcmg --set epochs=2")
+    command = "recommend m.nextpoi --user u1 -k 2 --explain --next-category --next-region"
+    asked = {"explain": True, "next_category": True, "next_region": True}
+    expected = nextpoi.load("m.nextpoi").recommend("u1", k=2, **asked)
+    assert document(command) == expected.to_dict()
+    table = output(command)
+    assert expected[0].explanation in table
+    assert f"{expected.next_region[0].lat:.4f}" in table
+    table = output("evaluate city.csv --model mcmg,ranker --set epochs=1")
+    for title in ("Side predictions", "cross-region", "Channel weights", "Calibration error"):
+        assert title in table
+
+
+def test_regions(document, output, city):
+    assert document("regions city.csv --regions 4") == nextpoi.regions("city.csv", 4).to_dict()
+    table = output("regions city.csv")
+    assert all(question in table for question, _ in nextpoi.regions(city).answers())
+
+
+def test_update_and_forget(document, output):
+    Path("more.csv").write_text("user,poi,time\nzoe,moon,2025-01-05 10:00\n")
+    assert document("update city.nextpoi more.csv -o copy.nextpoi")["users"] == 61
+    assert document("recommend city.nextpoi --user zoe")["unknown_user"]
+    assert "Added 1 check-ins, 1 users and 1 POIs" in output("update city.nextpoi more.csv")
+    assert document("update city.nextpoi more.csv")["already_held"] == 1
+    assert document("recommend city.nextpoi --user zoe")["recommendations"][0]["poi"] == "moon"
+    assert "1 POIs that no one else" in output("forget city.nextpoi --user zoe")
+    assert document("recommend city.nextpoi --user zoe")["unknown_user"]
+    assert not list(Path().glob(".*"))
+
+
+def test_updates_at_the_same_time_all_count():
+    command = [sys.executable, "-m", "nextpoi", "update", "city.nextpoi"]
+    for name in "abc":
+        Path(f"{name}.csv").write_text(f"user,poi,time\n{name},p1,2025-01-05 10:00\n")
+    running = [subprocess.Popen([*command, f"{name}.csv"]) for name in "abc"]
+    assert [one.wait() for one in running] == [0, 0, 0]
+    assert set("abc") < set(nextpoi.load("city.nextpoi").log.users)
+
+
 def test_models(document, output):
     described = {model["name"]: model for model in document("models")["models"]}
     assert described.keys() == MODELS.keys()
@@ -113,7 +156,16 @@ def test_models(document, output):
         ("train missing.csv -o city.nextpoi", "missing.csv: No such file"),
         ("train city.csv -o city.nextpoi --column poi=spot", "no column 'spot'"),
         ("train empty.csv -o city.nextpoi", "empty.csv is empty"),
-        ("train tiny.csv -o city.nextpoi", "too small to split"),
+        ("train tiny.csv -o city.nextpoi", "no user has two training check-ins"),
+        ("train tiny.csv -o city.nextpoi --model mrhl", "too small to split"),
+        ("update city.nextpoi missing.csv", "missing.csv"),
+        ("update city.csv city.csv", "not a nextpoi model"),
+        ("update city.nextpoi city.csv -o tiny.csv", "is not a model"),
+        ("forget city.nextpoi --user nobody", "not in the model"),
+        ("regions tiny.csv", "Regions need coordinates"),
+        ("regions city.csv --regions 0", "regions=0"),
+        ("recommend city.nextpoi --user u1 --explain", "recent does not explain"),
+        ("recommend city.nextpoi --user u1 --next-region", "--model mcmg"),
         ("evaluate tiny.csv", "too small to split"),
         ("train city.csv -o city.nextpoi --set epoch=3", "Did you mean 'epochs'"),
         ("train city.csv -o city.nextpoi --set epochs", "KEY=VALUE"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from nextpoi.evaluation.calibration import calibration_error
 from nextpoi.evaluation.metrics import summarise
 
 
@@ -17,3 +18,9 @@ def test_the_interval_resamples_users_and_not_queries():
     low, high = summarise(np.where(users % 2, 1, np.inf)[None], users).intervals["recall@1"]
     half_width = 1.96 * 0.5 / np.sqrt(400)
     assert (low, high) == pytest.approx((0.5 - half_width, 0.5 + half_width), abs=0.008)
+
+
+def test_calibration_error_is_the_gap_between_chance_and_hit_rate():
+    chances = np.repeat([0.1, 0.9, -np.inf], 50)
+    right = np.concatenate((np.arange(50) % 10 == 0, np.arange(50) % 2 == 0, np.zeros(50, bool)))
+    assert calibration_error(chances, right) == pytest.approx((0 + 0.4) / 2)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+import torch
 
 import nextpoi
 from nextpoi.data.clock import DAY
@@ -124,6 +125,16 @@ def test_a_reloaded_model_recommends_the_same(recommender, tmp_path):
     assert loaded.model.options == recommender.model.options
     assert loaded.recommend("u3") == recommender.recommend("u3")
     assert loaded.recommend_all(progress=False).equals(recommender.recommend_all(progress=False))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_model_moves_between_a_gpu_and_a_cpu(model, city, tmp_path):
+    own = None if model.name in MODELS else type(model)
+    for here, there in (("cuda", "cpu"), ("cpu", "cuda")):
+        trained = train(city, model, device=here)
+        trained.save(tmp_path / "model")
+        loaded = nextpoi.load(tmp_path / "model", model=own, device=there)
+        assert loaded.recommend("u1") == trained.recommend("u1")
 
 
 def test_everyone_at_once_gets_what_each_would_alone(recommender):

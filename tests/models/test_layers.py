@@ -7,6 +7,7 @@ from scipy.sparse import csr_array, random_array
 from torch.nn import functional as F
 
 from nextpoi.models.layers import softmax, sparse
+from nextpoi.models.layers.dropout import dropout
 from nextpoi.models.layers.sparse import SparseMatrix, as_panels, weighted_sums
 
 
@@ -62,3 +63,15 @@ def test_softmax_loss_does_not_hide_a_bad_score(dtype, poison):
     table = torch.ones(100, 1, dtype=dtype)
     table[70] = poison
     assert not softmax.softmax_loss(table[:2], table, torch.tensor([0, 1])).isfinite()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("rate", [0.25, 0.5, 0.75])
+def test_dropout_drops_its_share_afresh_and_keeps_the_mean(rate, dtype):
+    torch.manual_seed(0)
+    ones = torch.ones(500, 120, dtype=dtype)
+    first, second = (dropout(ones, rate, training=True).float() for _ in range(2))
+    assert first.mean() == pytest.approx(1, abs=0.03)
+    for a, b in ((first, second), (first[1:], first[:-1]), (first[:, 1:], first[:, :-1])):
+        assert ((a == 0) & (b == 0)).float().mean() == pytest.approx(rate**2, abs=0.01)
+    assert torch.equal(dropout(ones, rate, training=False), ones)

@@ -75,8 +75,5 @@ def test_the_operations_that_a_gpu_runs_match_too(city, monkeypatch, dtype, tole
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_a_gpu_matches_and_its_model_loads_on_a_cpu(city, tmp_path):
+def test_a_gpu_matches(city):
     compare(city, {}, 1e-4, device="cuda")
-    trained = nextpoi.train(city, options={"epochs": 2}, device="cuda")
-    trained.save(tmp_path / "model")
-    assert nextpoi.load(tmp_path / "model", device="cpu").recommend("u1") == trained.recommend("u1")

@@ -23,8 +23,8 @@ def climbing_trainer(**options):
 
 
 def test_it_stops_when_patience_ends_and_keeps_the_best_weights():
-    trainer, scores = climbing_trainer(patience=2), iter([0.1, 0.3, 0.3, 0.2, 0.9])
-    fit = trainer.train(lambda: next(scores))
+    trainer, scores = climbing_trainer(), iter([0.1, 0.3, 0.3, 0.2, 0.9])
+    fit = trainer.train(lambda: next(scores), patience=2)
     assert (fit.epochs, len(fit.curve)) == (2, 4)
     assert trainer.network.weight.item() == pytest.approx(2, abs=1e-3)
 

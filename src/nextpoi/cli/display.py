@@ -136,9 +136,15 @@ def position(lat: float | None, lon: float | None) -> str:
 def show_answer(answer: "Answer") -> None:
     details = [key for key in ("name", "category") if any(getattr(r, key) for r in answer)]
     why = ["why"] * any(place.explanation for place in answer)
+    decimals = 5 if any(0 < place.score < 0.005 for place in answer) else 3
     rows = [
-        [rank, place.poi, *(getattr(place, key) or "" for key in details), f"{place.score:.3f}"]
-        + [place.explanation] * len(why)
+        [
+            rank,
+            place.poi,
+            *(getattr(place, key) or "" for key in details),
+            f"{place.score:.{decimals}f}",
+            *[place.explanation] * len(why),
+        ]
         for rank, place in enumerate(answer, 1)
     ]
     if rows:

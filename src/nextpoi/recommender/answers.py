@@ -30,7 +30,7 @@ class Recommendation:
     lat: float | None = None
     lon: float | None = None
     explanation: str | None = None
-    reasons: tuple[Reason, ...] = ()
+    reasons: list[Reason] = field(default_factory=list, hash=False)
 
     @classmethod
     def of(cls, places: Places, poi: int, score: float) -> Self:
@@ -39,7 +39,7 @@ class Recommendation:
         return cls(places.ids[poi], score, places.name[poi], places.category[poi], *position)
 
     def explained_by(self, reasons: list[Reason]) -> Self:
-        return replace(self, explanation=in_one_line(reasons), reasons=tuple(reasons))
+        return replace(self, explanation=in_one_line(reasons), reasons=reasons)
 
 
 def in_one_line(reasons: list[Reason]) -> str:

@@ -111,7 +111,7 @@ def time_decay(log: Log, max_pairs_per_user: int, notes: list[str]) -> csr_array
             f"{capped.sum():,} of {len(lengths):,} users have over {max_pairs_per_user:,} pairs of "
             "check-ins, so only their closest in sequence are linked (max_pairs_per_user)."
         )
-    reach = np.where(capped, np.maximum(1, max_pairs_per_user // lengths), lengths)
+    reach = np.where(capped, np.maximum(1, max_pairs_per_user // lengths.clip(1)), lengths)
     follow_until = np.minimum(np.arange(len(log)) + 1 + reach[log.user], log.starts[1:][log.user])
     poi = log.checkins.poi
     by_poi = np.argsort(poi, kind="stable"), starts_of(log.poi_counts())

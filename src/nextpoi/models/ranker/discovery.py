@@ -16,9 +16,9 @@ from nextpoi.models.ranker.habits import MOST_PLACES, Habits
 from nextpoi.models.ranker.rhythm import fading
 
 # Peers are found among the latest visitors of the user's latest places.
-_SHARED_PLACES, _VISITORS_ASKED, _PEERS = 32, 64, 32
+_SHARED_PLACES, _VISITORS_ASKED, _PEERS = 64, 64, 48
 # Others' visits to the user's last few places lead to what they did a few steps either side.
-_TRAIL, _SAMPLES, _EARLIER_SAMPLES, _REACH = 4, 96, 32, 4
+_TRAIL, _SAMPLES, _EARLIER_SAMPLES, _REACH = 12, 96, 24, 4
 _KEPT_PER_SOURCE = 64
 _MOST_LINKED = (_SAMPLES + (_TRAIL - 1) * _EARLIER_SAMPLES) * 2 * _REACH + _PEERS * HAUNTS
 _MOST_MET = _SHARED_PLACES * _VISITORS_ASKED
@@ -134,9 +134,7 @@ def _meet(crowd: Crowd, habits: Habits, first: int, end: int, user: int, met: _M
         others = 0
         for index in range(start, min(stop, start + 4 * _VISITORS_ASKED + 1)):
             others += visitors[index] != user
-        weight = np.sqrt(
-            np.sqrt(habits.tally[entry].lately) / (min(others, 4 * _VISITORS_ASKED) + 2)
-        )
+        weight = 3 * np.sqrt(habits.tally[entry].lately) / (min(others, 4 * _VISITORS_ASKED) + 2)
         asked = 0
         for index in range(start, stop):
             if visitors[index] != user:
@@ -182,7 +180,7 @@ def _follow(
             link, soon = links[slot], fading(abs(crowd.time[near] - crowd.time[row]) / (12 * HOUR))
             link.peers_around += weight * likeness * (0.2 + soon) / (1 + step)
             if step:
-                link.others_trail += weight * (0.2 + soon) / step
+                link.others_trail += weight * (0.2 + soon) / np.sqrt(step)
             else:
                 link.others_next += weight * (near == row + 1)
                 link.others_soon += weight * soon * (near > row)

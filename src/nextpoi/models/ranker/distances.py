@@ -4,15 +4,14 @@ import numpy as np
 from numpy import float32
 
 from nextpoi.data.arrays import UNKNOWN, Floats, Ints, kernel
-from nextpoi.data.geometry import EARTH_RADIUS_KM, FARTHEST_KM
+from nextpoi.data.geometry import EARTH_RADIUS_KM
 from nextpoi.models.ranker.candidates import Candidates, choose_largest
 from nextpoi.models.ranker.features import Records
 from nextpoi.models.ranker.habits import MOST_PLACES, Habits, km_between
 
-# What a distance counts as when a position is missing: neither close nor far.
-_UNKNOWN_KM = 5.0
 _OWN_PLACES = 64
-_FARTHEST_SQUARE_BITS = float32(FARTHEST_KM**2).view(np.int32)
+# Past this, another of the user's places is simply far.
+_FAR_SQUARE_BITS = float32(100**2).view(np.int32)
 
 
 @kernel()
@@ -55,8 +54,6 @@ def measure_distances(candidates: Candidates, habits: Habits, points: Floats, ou
         for entry in range(candidates.starts[query], candidates.starts[query + 1]):
             place, record = candidates.pois[entry], out[entry]
             if place == UNKNOWN or last == UNKNOWN or np.isnan(points[place, 0]):
-                record.km = record.km_from_second = _UNKNOWN_KM
-                record.km_from_own = record.km_from_favourite = _UNKNOWN_KM
                 continue
             record.km = km_between(points, place, last)
             record.km_from_second = km_between(points, place, second)
@@ -66,12 +63,12 @@ def measure_distances(candidates: Candidates, habits: Habits, points: Floats, ou
             z = float32((points[place, 2] - points[last, 2]) * EARTH_RADIUS_KM)
             next_door = nearby = district = places = float32(0)
             # Positive floats order as their bits do, and only an integer minimum is vectorised.
-            nearest = _FARTHEST_SQUARE_BITS
+            nearest = _FAR_SQUARE_BITS
             for other in range(located):
                 dx, dy, dz = own[0, other] - x, own[1, other] - y, own[2, other] - z
                 square = float32(dx * dx + dy * dy + dz * dz)
                 bits = square.view(np.int32)
-                nearest = min(nearest, bits if bits > 0 else _FARTHEST_SQUARE_BITS)
+                nearest = min(nearest, bits if bits > 0 else _FAR_SQUARE_BITS)
                 within = one / (one + square * float32(3))
                 next_door += own[3, other] / (one + square * float32(50))
                 nearby += own[3, other] * within

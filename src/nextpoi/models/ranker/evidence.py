@@ -92,7 +92,7 @@ class Evidence:
         if entries is not None:
             listed = Candidates.of_rows(np.append(listed.pois, UNKNOWN)[entries])
             known = [_rows(values, entries.ravel()) for values in known]
-        records = np.zeros(len(listed.pois), _PLACE)
+        records = np.full((len(listed.pois), len(PLACE)), np.nan, np.float32).view(_PLACE)[:, 0]
         measure_distances(listed, self.habits, self._points, records)
         measure_standing(listed, self.spans, self.habits, self.index.crowd, self._category, records)
         return Described(listed, np.hstack((*known, as_matrix(records))))

@@ -16,7 +16,7 @@ from nextpoi.models.ranker.features import CONTEXT
 from nextpoi.models.ranker.network import LARGEST_INPUT, OWN, Choice, Scaling
 
 STEPS_PER_UNIT = 127 // LARGEST_INPUT
-_OWN_SAMPLED, _OWN_LIKELIEST, _NEW_SAMPLED = 24, 12, 48
+_OWN_SAMPLED, _OWN_LIKELIEST, _NEW_SAMPLED = 16, 9, 48
 _QUERIES_PER_CHUNK = 256
 _QUERIES_TO_SCALE_BY = 2048
 

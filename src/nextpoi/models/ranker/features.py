@@ -1,7 +1,8 @@
 """What the ranker knows about a query and its candidates.
 
 Kernels fill records with plain counts, hours and kilometres, which explanations quote. A network
-sees the logarithm of each plus its floor.
+sees the logarithm of each plus its floor. What a missing position or category leaves unknown is
+NaN, and counts as average.
 """
 
 from typing import Any, NamedTuple

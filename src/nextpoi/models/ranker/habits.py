@@ -109,7 +109,7 @@ def _tally(
             continue
         last, second = poi[end - 1], poi[end - 2] if end - start > 1 else UNKNOWN
         clock = wall_hours(time[end - 1], spans.offset_min[end - 1])
-        day, gap = day_of(clock), (spans.at[query] - time[end - 1]) / HOUR
+        day, gap = day_of(clock), max(spans.at[query] - time[end - 1], 0) / HOUR
 
         table.fill(UNKNOWN)
         for slot in range(places):
@@ -130,8 +130,8 @@ def _tally(
                     on_trail[slot] = 0.7**steps * (1.0 if is_today else 0.3)
                 if timed:
                     out.absence[first + slot].hours_before_now = (
-                        spans.at[query] - time[row]
-                    ) / HOUR
+                        gap + (time[end - 1] - time[row]) / HOUR
+                    )
         present = Present(clock, day, steps_today, now, gap)
 
         values.fill(0)
@@ -204,7 +204,7 @@ def _tally(
         )
         moment.last_is_new = moment.last_visits == 1
         moment.previous_gap = 1e3 if second == UNKNOWN else (time[end - 1] - time[end - 2]) / HOUR
-        moment.previous_km = 0 if second == UNKNOWN else km[slots[1]]
+        moment.previous_km = np.nan if second == UNKNOWN else km_between(points, last, second)
 
 
 @register_jitable

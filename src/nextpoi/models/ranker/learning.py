@@ -24,7 +24,7 @@ _WITHOUT_HISTORY = 0.02
 _FEWEST_STEPS_PER_EPOCH = 100
 # With fewer examples than this, the hidden layers move more slowly, and the prior counts for more.
 _PLENTY = 20_000
-_MUON_OVER_ADAM = 4.0
+_MUON_OVER_ADAM = 3.0
 _HIDDEN_LAYERS = ("context", "first", "second")
 
 
@@ -57,7 +57,9 @@ def learn(index: Index, log: Log, options: RankerOptions, run: Run) -> tuple[Jud
 
 def _powers(prior: dict[str, float], scaling: Scaling) -> Tensor:
     powers = [prior.get(feature.name, 0.0) for feature in scaling.features]
-    return torch.tensor(powers * scaling.spread, dtype=torch.float32)[:, None]
+    return torch.tensor(powers * np.nan_to_num(scaling.spread, posinf=0), dtype=torch.float32)[
+        :, None
+    ]
 
 
 def _uniform(rows: int, columns: int, gain: float = 1.0) -> Tensor:

@@ -48,10 +48,12 @@ class Scaling:
     @classmethod
     def fit(cls, features: tuple[Feature, ...], sample: Floats) -> Self:
         floors = np.array([feature.floor for feature in features], np.float32)
-        logs = np.log(np.vstack((sample, np.zeros_like(floors))) + floors)
-        mean = logs.mean(axis=0)
-        widest = np.abs(logs - mean).max(axis=0) / (LARGEST_INPUT - 1)
-        return cls(features, mean, np.maximum(logs.std(axis=0) + 0.1, widest))
+        logs = np.ma.masked_invalid(np.log(sample + floors))
+        mean, deviation = logs.mean(axis=0), logs.std(axis=0)
+        widest = np.abs(logs - mean).max(axis=0) / (LARGEST_INPUT - 1) if len(sample) else deviation
+        # A feature that the sample never has is scaled to nothing: its weights were never trained.
+        spread = np.ma.filled(np.maximum(deviation + 0.1, widest), np.inf)
+        return cls(features, np.ma.filled(mean, 0).astype(np.float32), spread.astype(np.float32))
 
     @cached_property
     def floors(self) -> Floats:
@@ -66,6 +68,7 @@ class Scaling:
         inputs = np.log(values + self.floors)
         inputs -= self.mean
         inputs *= (timed | ~self.is_timed) / self.spread
+        np.copyto(inputs, 0, where=np.isnan(inputs))
         return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs)
 
 

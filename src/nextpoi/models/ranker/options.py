@@ -6,15 +6,15 @@ from nextpoi.models.training_options import StepOptions
 
 
 class RankerOptions(StepOptions):
-    epochs: int = Field(default=3, ge=1)
+    epochs: int = Field(default=4, ge=1)
     """Passes over the training check-ins."""
     batch_size: int = Field(default=256, ge=1)
     """The most check-ins to predict in one step; a small log takes fewer."""
     learning_rate: float = Field(default=6e-3, gt=0)
-    """AdamW's largest step size. Muon's, for the hidden layers, is 4 times that."""
-    weight_decay: float = Field(default=0.05, ge=0)
+    """AdamW's largest step size. Muon's, for the hidden layers, is 3 times that."""
+    weight_decay: float = Field(default=0.4, ge=0)
     """AdamW's."""
-    dim: int = Field(default=64, ge=1, le=2048)
+    dim: int = Field(default=96, ge=1, le=2048)
     """Width of the network for the user's own places; that for new places has half."""
     most_queries: int = Field(default=200_000, ge=1)
     """Learn the weights from a sample of this many check-ins. The counts use all of them."""

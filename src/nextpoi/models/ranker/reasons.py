@@ -1,20 +1,20 @@
 """What lifts a place's score, in plain words."""
 
-from typing import Any
-
 import numpy as np
 
 from nextpoi.data.arrays import Floats, Ints
 from nextpoi.models.contract import Reason
 from nextpoi.models.ranker.candidates import Candidates
 from nextpoi.models.ranker.evidence import Described, Evidence
+from nextpoi.models.ranker.features import OWN_PLACE, TALLY
 from nextpoi.models.ranker.habits import LATEST_CHECKINS
-from nextpoi.models.ranker.network import Judge
+from nextpoi.models.ranker.network import Judge, Scaling
 from nextpoi.models.ranker.wording import Facts, describe
 
 _MOST_REASONS = 3
 _LEAST_SHARE = 0.08
 _ORDERS = 8
+_LATELY = [feature.name for feature in TALLY].index("lately")
 
 
 def reasons_for(own: Judge, new: Judge, evidence: Evidence, pois: Ints) -> list[list[Reason]]:
@@ -41,30 +41,40 @@ def effects_of(
 
     They add up to the place's logit less that of an ordinary candidate.
     """
-    timed = bool(evidence.spans.timed[0])
-    others = judge.scaling(ordinary.values, timed)
-    # Drawn towards the training mean, which is 0, so that a lone candidate has reasons too.
-    usual = others.sum(axis=0) / (len(others) + 1)
-    groups, group = np.unique([f.group for f in judge.scaling.features], return_inverse=True)
+    scaling, timed = judge.scaling, bool(evidence.spans.timed[0])
+    usual = usual_values(scaling, ordinary)
+    groups, group = np.unique([f.group for f in scaling.features], return_inverse=True)
     turns = np.random.default_rng(0).permuted(np.tile(np.arange(len(groups)), (_ORDERS, 1)), axis=1)
     turns = np.vstack((turns, len(groups) - 1 - turns))
-    is_swapped = turns[:, None, group] < np.arange(len(groups) + 1)[:, None]
-    mixed = np.where(is_swapped, judge.scaling(values, timed), usual).reshape(-1, len(group))
-    scores, _ = judge.logits(mixed, evidence.context, np.zeros(len(mixed), int), timed)
+    is_swapped = (turns[:, None, group] < np.arange(len(groups) + 1)[:, None]).reshape(
+        -1, len(group)
+    )
+    mixed = np.where(is_swapped, values, usual)
+    if scaling.features is OWN_PLACE:
+        # Every tally grows with the visits. That growth is the visits' doing, so rhythm and
+        # sequence are swapped as shares of them.
+        lately = np.where(is_swapped, values[_LATELY], usual[_LATELY]).clip(1e-9)
+        mixed[:, : len(TALLY)] *= (lately[:, [_LATELY]] / lately)[:, : len(TALLY)]
+    scores, _ = judge.logits(
+        scaling(mixed, timed), evidence.context, np.zeros(len(mixed), int), timed
+    )
     gains = np.diff(scores.reshape(len(turns), -1), axis=1)
     effects = np.take_along_axis(gains, turns, axis=1).mean(axis=0)
     return dict(zip(groups.tolist(), effects.tolist(), strict=True))
 
 
-def _facts(evidence: Evidence, poi: int, features: dict[str, Any]) -> Facts:
-    places, own = evidence.places, evidence.habits.own.pois
-    located = ~np.isnan(places.lat[own])
+def usual_values(scaling: Scaling, ordinary: Described) -> Floats:
+    """Geometric means, drawn towards those of training so that a lone candidate has reasons too."""
+    logs = np.vstack((np.log(ordinary.values + scaling.floors), scaling.mean))
+    return (np.exp(np.nanmean(logs, axis=0)) - scaling.floors).clip(0)
+
+
+def _facts(evidence: Evidence, poi: int, features: dict[str, float]) -> Facts:
     return Facts(
         features,
         timed=bool(evidence.spans.timed[0]),
-        has_distance=bool(located.any() and not np.isnan(places.lat[poi])),
-        category=places.category[poi],
-        has_history=len(own) > 0,
+        category=evidence.places.category[poi],
+        has_history=len(evidence.habits.own.pois) > 0,
         is_history_cut=bool(evidence.spans.end[0] - evidence.spans.start[0] > LATEST_CHECKINS),
     )
 

@@ -1,15 +1,13 @@
 """A true sentence about each group of a place's features."""
 
 from dataclasses import dataclass
-
-from nextpoi.models.ranker.habits import LATEST_CHECKINS
+from math import isnan
 
 
 @dataclass(frozen=True)
 class Facts:
     features: dict[str, float]
     timed: bool
-    has_distance: bool
     category: str | None
     has_history: bool
     is_history_cut: bool
@@ -20,8 +18,7 @@ def describe(group: str, facts: Facts) -> str | None:
     f = facts.features
     match group:
         case "visits":
-            scope = f" in the latest {LATEST_CHECKINS:,} check-ins" * facts.is_history_cut
-            return f"visited {_times(f['visits'])}{scope}"
+            return f"visited {'at least ' * facts.is_history_cut}{_times(f['visits'])}"
         case "recency" if f["steps_since"] == 0:
             return "the latest check-in was here"
         case "recency" if facts.timed:
@@ -30,15 +27,15 @@ def describe(group: str, facts: Facts) -> str | None:
             return f"last there {_span(f['hours_since'])} before the latest check-in"
         case "rhythm":
             return _rhythm(facts)
-        case "sequence" if f["after_last"]:
-            return f"followed the last place {_times(f['after_last'])}"
         case "sequence":
-            return "fits the order of the user's check-ins"
-        case "distance" if facts.has_distance:
+            return _sequence(f)
+        case "distance" if f["km"] < 0.005:
+            return "at the user's last known position"
+        case "distance" if not isnan(f["km"]):
             return f"{_length(f['km'])} away"
-        case "area" if facts.has_distance and f["km_from_own"] < 2:
+        case "area" if f["km_from_own"] < 2:
             return f"{_length(f['km_from_own'])} from one of the user's places"
-        case "area" if facts.has_distance:
+        case "area" if not isnan(f["km"]):
             return "its position among the user's places"
         case "popularity" if f["visitors"]:
             return f"visited by {_count(f['visitors'], 'other user')}"
@@ -48,10 +45,10 @@ def describe(group: str, facts: Facts) -> str | None:
             return "busy at this hour"
         case "busy hours" if facts.has_history and not facts.timed and f["crowd_soon"] > 1:
             return "busy in the hours after the latest check-in"
-        case "busy hours" if facts.has_history or facts.timed:
+        case "busy hours" if f["visitors"] and (facts.has_history or facts.timed):
             return "the hours at which others visit"
         case "category" if facts.category and f["category_places"] > ("visits" in f):
-            return f"the user goes to other places of its category, {facts.category}"
+            return f"the user goes to other {facts.category} places"
         case "category" if facts.category:
             return f"its category, {facts.category}"
         case "others" if f["others_next"] or f["others_soon"]:
@@ -71,7 +68,23 @@ def _rhythm(facts: Facts) -> str:
         return f"{_times(f['around_now'])} about this hour"
     if not facts.timed and f["visits"] > 1 and f["next_from_clock"] > f["lately"] / 2:
         return "often the next stop from this time of day"
-    return "fits the user's daily rhythm"
+    if not facts.timed and f["hour_ahead"] + f["hours_ahead"] > f["lately"] / 3:
+        return "often visited in the coming hours"
+    if f["visits"] > 1 and f["opens_day"] > f["lately"] / 2:
+        return "usually the first stop of a day"
+    return "the days and hours of its visits"
+
+
+def _sequence(f: dict[str, float]) -> str:
+    if f["after_last"]:
+        return f"followed the last place {_times(f['after_last'])}"
+    ways = {
+        "hours_after_last": "has come within hours of the last place",
+        "two_after_last": "has come two steps after the last place",
+        "before_last": "has come just before the last place",
+        "after_category": "has followed places of the last one's category",
+    }
+    return next((text for name, text in ways.items() if f[name]), "what led up to its visits")
 
 
 def _count(number: float, noun: str) -> str:
@@ -79,7 +92,7 @@ def _count(number: float, noun: str) -> str:
 
 
 def _times(number: float) -> str:
-    return "once" if number == 1 else _count(number, "time")
+    return {1: "once", 2: "twice"}.get(round(number), _count(number, "time"))
 
 
 def _span(hours: float) -> str:
