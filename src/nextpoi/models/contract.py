@@ -113,6 +113,8 @@ class Model(ABC):
     learned: ClassVar[str | None] = "fitted state"
     # By default, as many as keep an array of queries by places small.
     queries_per_batch: ClassVar[int | None] = None
+    # Whether `score` is safe, and quicker, when several threads call it at once.
+    scores_in_threads: ClassVar[bool] = False
     options_type: ClassVar[type[Options]] = Options
 
     def __init_subclass__(cls, **keywords: Any) -> None:

@@ -9,15 +9,23 @@ from nextpoi.data.queries import Queries
 from nextpoi.models.contract import Model
 from nextpoi.ranking.eligible import eligible_scores
 from nextpoi.ranking.offers import Listed, Shared
+from nextpoi.threads import in_threads
 
 _SCORES_PER_BATCH = 1 << 21
 _FEWEST_QUERIES_PER_BATCH = 16
 
 
-def _batches(model: Model, queries: Queries, size: int | None = None) -> Iterator[slice]:
+def _offers(
+    model: Model, queries: Queries, size: int | None = None
+) -> Iterator[tuple[slice, Listed | Shared]]:
     dense = max(_FEWEST_QUERIES_PER_BATCH, _SCORES_PER_BATCH // len(queries.places))
     size = size or model.queries_per_batch or dense
-    return (slice(first, first + size) for first in range(0, len(queries), size))
+    batches = [slice(first, first + size) for first in range(0, len(queries), size)]
+
+    def offer(batch: slice) -> tuple[slice, Listed | Shared]:
+        return batch, eligible_scores(model, queries[batch])
+
+    return in_threads(offer, batches) if model.scores_in_threads else map(offer, batches)
 
 
 def target_ranks(
@@ -29,8 +37,7 @@ def target_ranks(
 ) -> Floats:
     """Each target's rank from 1, behind all that tie with it; infinite if it is not offered."""
     ranks = np.empty(len(queries))
-    for batch in _batches(model, queries, batch_size):
-        offer = eligible_scores(model, queries[batch])
+    for batch, offer in _offers(model, queries, batch_size):
         if watch:
             watch(offer)
         own = offer.scores_of(targets[batch])
@@ -40,8 +47,8 @@ def target_ranks(
 
 def top_places(model: Model, queries: Queries) -> Iterator[tuple[Ints, Floats]]:
     """Each query's best `k` places and their scores. Ties go to the lower POI number."""
-    for batch in _batches(model, queries):
-        for pois, scores in eligible_scores(model, queries[batch]).candidates(queries.k):
+    for _, offer in _offers(model, queries):
+        for pois, scores in offer.candidates(queries.k):
             good = scores > -np.inf
             if len(scores) > queries.k:
                 good &= scores >= np.partition(scores, -queries.k)[-queries.k]

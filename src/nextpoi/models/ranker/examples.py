@@ -1,8 +1,6 @@
 """Training examples: a sample of each query's candidates, with a byte for each feature."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +12,7 @@ from nextpoi.models.ranker.candidates import Candidates, choose_largest
 from nextpoi.models.ranker.evidence import Described, Evidence, Index
 from nextpoi.models.ranker.features import CONTEXT
 from nextpoi.models.ranker.network import LARGEST_INPUT, OWN, Choice, Scaling
+from nextpoi.threads import in_threads
 
 STEPS_PER_UNIT = 127 // LARGEST_INPUT
 _OWN_SAMPLED, _OWN_LIKELIEST, _NEW_SAMPLED = 16, 9, 48
@@ -96,12 +95,8 @@ def make_examples(
         examples.offsets[chunk], examples.answer[chunk] = sample.offsets, sample.answer
         return len(context)
 
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    try:
-        for done in pool.map(fill, range(0, count, _QUERIES_PER_CHUNK)):
-            advance(done)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for done in in_threads(fill, range(0, count, _QUERIES_PER_CHUNK)):
+        advance(done)
     return examples
 
 

@@ -15,7 +15,15 @@ from nextpoi.models.contract import Fit, Run
 from nextpoi.models.devices import choose_device, choose_dtype, seeded
 from nextpoi.models.ranker.evidence import Index
 from nextpoi.models.ranker.examples import STEPS_PER_UNIT, Examples, make_examples
-from nextpoi.models.ranker.network import NEW, OWN, Choice, Judge, Scaling, logits
+from nextpoi.models.ranker.network import (
+    NEW,
+    OWN,
+    Choice,
+    Judge,
+    Scaling,
+    read_candidates,
+    read_context,
+)
 from nextpoi.models.ranker.options import RankerOptions
 from nextpoi.models.training import Trainer
 
@@ -151,12 +159,8 @@ class _Trainer(Trainer):
         # Every other query is asked without its time, so one network serves both kinds.
         timed = torch.randint(2, (len(batch),), device=device)
         per_step, context_per_step = (units[timed].to(self.dtype) for units in self.units)
-        with torch.autocast(device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-            inside, rest = logits(
-                dict(self.weights),
-                inputs.to(self.dtype).mul_(per_step[:, None]),
-                context.to(self.dtype).mul_(context_per_step),
-                (slice(None), None),
-                F.silu,
-            )
+        w = {name: weight.to(self.dtype) for name, weight in self.weights.items()}
+        shift, rest = read_context(w, context.to(self.dtype).mul_(context_per_step), F.silu)
+        inputs = inputs.to(self.dtype).mul_(per_step[:, None])
+        inside = read_candidates(w, inputs, shift[:, None], F.silu)
         return F.cross_entropy(torch.cat((inside + offsets, rest[:, None]), dim=1), answer)

@@ -27,6 +27,7 @@ class Ranker(Model):
     uses_request_time = True
     always_learns_request_time = True
     gives_probabilities = True
+    scores_in_threads = True
     queries_per_batch = 64
     learned = "network weights, which hold nothing about any one user or place"
     options_type = RankerOptions

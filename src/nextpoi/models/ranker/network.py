@@ -16,6 +16,10 @@ from nextpoi.models.ranker.features import CONTEXT, NEW_PLACE, OWN_PLACE, Featur
 
 # Inputs stay within this many deviations, so that training can keep each in a byte.
 LARGEST_INPUT = 6.0
+_ROWS_IN_CACHE = 1024
+
+Weights = Mapping[str, Any]
+Silu = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Scaling:
     @classmethod
     def fit(cls, features: tuple[Feature, ...], sample: Floats) -> Self:
         floors = np.array([feature.floor for feature in features], np.float32)
-        logs = np.ma.masked_invalid(np.log(sample + floors))
+        logs = np.ma.masked_invalid(np.log(sample[:: 1 + len(sample) // 20_000] + floors))
         mean, deviation = logs.mean(axis=0), logs.std(axis=0)
         widest = np.abs(logs - mean).max(axis=0) / (LARGEST_INPUT - 1) if len(sample) else deviation
         # A feature that the sample never has is scaled to nothing: its weights were never trained.
@@ -72,21 +76,26 @@ class Scaling:
         return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs)
 
 
-def logits(
-    w: Mapping[str, Any], inputs: Any, context: Any, query: Any, silu: Callable[[Any], Any]
-) -> tuple[Any, Any]:
-    """Of each candidate, and of the rest. Indexing by `query` lines queries up with `inputs`."""
+def read_context(w: Weights, context: Any, silu: Silu) -> tuple[Any, Any]:
+    """What each query adds to its candidates' first layer, and the logit of the rest."""
     about = silu(context @ w["context"] + w["context_bias"])
-    hidden = silu(inputs @ w["first"] + (about @ w["shift"] + w["first_bias"])[query])
-    hidden = silu(hidden @ w["second"] + w["second_bias"])
     rest = about @ w["rest"] + context @ w["rest_direct"] + w["rest_bias"]
-    return (hidden @ w["last"] + inputs @ w["direct"])[..., 0], rest[..., 0]
+    return about @ w["shift"] + w["first_bias"], rest[..., 0]
+
+
+def read_candidates(w: Weights, inputs: Any, shift: Any, silu: Silu) -> Any:
+    hidden = silu(inputs @ w["first"] + shift)
+    hidden = silu(hidden @ w["second"] + w["second_bias"])
+    return (hidden @ w["last"] + inputs @ w["direct"])[..., 0]
 
 
 def _silu(x: Floats) -> Floats:
-    gate = np.exp(np.minimum(-x, 700))
+    """In place, as x/2 * (1 + tanh(x/2)), which cannot overflow."""
+    x *= 0.5
+    gate = np.tanh(x)
     gate += 1
-    return np.divide(x, gate, out=gate)
+    x *= gate
+    return x
 
 
 class Judge:
@@ -103,7 +112,13 @@ class Judge:
     ) -> tuple[Floats, Floats]:
         """`inputs` are scaled already, and `context` is not."""
         scaled = self.context_scaling(context, timed).astype(np.float64)
-        return logits(self._weights, inputs.astype(np.float64), scaled, query, _silu)
+        shift, rest = read_context(self._weights, scaled, _silu)
+        inside = np.empty(len(inputs))
+        for first in range(0, len(inputs), _ROWS_IN_CACHE):
+            rows = slice(first, first + _ROWS_IN_CACHE)
+            block = inputs[rows].astype(np.float64)
+            inside[rows] = read_candidates(self._weights, block, shift[query[rows]], _silu)
+        return inside, rest
 
     def state(self, choice: Choice) -> Arrays:
         arrays = {f"weights.{name}": w.astype(np.float32) for name, w in self._weights.items()}

@@ -8,9 +8,9 @@ from nextpoi.models.training_options import StepOptions
 class RankerOptions(StepOptions):
     epochs: int = Field(default=4, ge=1)
     """Passes over the training check-ins."""
-    batch_size: int = Field(default=256, ge=1)
+    batch_size: int = Field(default=512, ge=1)
     """The most check-ins to predict in one step; a small log takes fewer."""
-    learning_rate: float = Field(default=6e-3, gt=0)
+    learning_rate: float = Field(default=9e-3, gt=0)
     """AdamW's largest step size. Muon's, for the hidden layers, is 3 times that."""
     weight_decay: float = Field(default=0.4, ge=0)
     """AdamW's."""
