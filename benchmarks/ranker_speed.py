@@ -74,6 +74,7 @@ def main():
         print(f"evaluate, peak: {max(run.peak_mb for run in runs):,.0f} MB")
         print(f"{'recommend, ms':16}{'LOG':>8}{CATALOGUES[0]:>10,}{CATALOGUES[1]:>10,}{'ratio':>8}")
         requests = {"user": {}, "at": {"at": "2025-01-02T08:00Z"}, "new_only": {"new_only": True}}
+        requests |= {"exclude": {"exclude": "p1"}, "a new place": {"history": ["p1", "unseen"]}}
         for title, asked in requests.items():
             own, few, many = request_ms(files, **asked)
             print(f"{title:16}{own:8.2f}{few:10.2f}{many:10.2f}{many / few:8.2f}")

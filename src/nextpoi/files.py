@@ -10,6 +10,8 @@ from nextpoi.errors import FileError, OptionError
 
 StrPath = str | os.PathLike[str]
 
+_SECONDS_TO_WAIT = 60
+
 
 def expanded(path: StrPath) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on an unknown ~user)
@@ -41,11 +43,18 @@ def check_table_path(path: StrPath, *inputs: StrPath | None) -> None:
 @contextmanager
 def one_writer(path: StrPath) -> Iterator[None]:
     """Wait for others who read, change and write this file, so that none undoes another's work."""
-    from filelock import SoftFileLock  # slow to import
+    from filelock import SoftFileLock, Timeout  # slow to import
 
     target = check_writable(path)
-    with SoftFileLock(target.with_name(f".{target.name}.lock")):
-        yield
+    lock = target.with_name(f".{target.name}.lock")
+    try:
+        with SoftFileLock(lock, timeout=_SECONDS_TO_WAIT):
+            yield
+    except Timeout:
+        raise FileError(
+            f"Another command is still changing {path}, so nothing was done. Try again or, if none "
+            f"is running, delete {lock}."
+        ) from None
 
 
 @contextmanager

@@ -133,3 +133,18 @@ def test_it_runs_without_a_channel_that_the_log_lacks_and_says_so(tmp_path):
 def test_heads_must_divide_the_width():
     with pytest.raises(OptionError, match="must divide"):
         nextpoi.MCMG(heads=7)
+
+
+def test_a_target_without_a_category_is_left_out_of_that_score(city):
+    codes = np.where(np.arange(len(city.places)) % 2, city.places.category.codes, -1)
+    places = replace(city.places, category=replace(city.places.category, codes=codes))
+    evaluation = evaluate(replace(city, places=places), QUICK)
+    category = evaluation["mcmg"].sides["category"]
+    assert 0 < category.targets < evaluation.targets
+    assert category.metrics["recall@20"] == 1
+
+
+def test_a_region_of_private_places_is_named_only_to_their_visitors():
+    model = train(walks({"ann": "axa", "bob": "aa", "cy": "aa"}, TOWNS), QUICK)
+    for user, regions in (("ann", {"south", "north"}), ("bob", {"south"})):
+        assert {r.region for r in model.recommend(user, next_region=True).next_region} == regions

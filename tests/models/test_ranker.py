@@ -94,6 +94,13 @@ def test_a_place_from_long_ago_is_still_the_users_own(ranker):
     assert not ranker.recommend(history=history, only="attic", new_only=True)
 
 
+def test_a_favourite_outlasts_hundreds_of_other_places(ranker):
+    history = ["p700"] * 300 + [f"p{n}" for n in range(600)]
+    assert (
+        "300 times" in ranker.recommend(history=history, only="p700", explain=True)[0].explanation
+    )
+
+
 @pytest.mark.parametrize("time_given", [False, True])
 def test_it_beats_counting_and_its_scores_are_calibrated(town, time_given):
     ranker, *counters = evaluate(town, "ranker,frequent,recent", time_given=time_given).results

@@ -111,7 +111,7 @@ def test_training_evaluation_and_serving_see_equal_features(city, monkeypatch):
     monkeypatch.setattr(scoring, "logits_of", recording_logits)
     model = nextpoi.Ranker(epochs=1)
     model.fit(log, nextpoi.Run(split.train_targets))
-    served = Recommender(model, log, TrainingRecord(0, True, False, 0, 1, None, 0, [], {}))
+    served = Recommender(model, log, TrainingRecord(0, True, None, 0, 1, None, 0, [], {}))
 
     compared = 0
     for number, choice in enumerate((OWN, NEW)):

@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 
+from nextpoi.data.clock import HOUR
 from nextpoi.data.geometry import paired_km
 from nextpoi.data.queries import Queries
 from nextpoi.models.ranker.evidence import Evidence
@@ -98,3 +99,15 @@ def test_views_and_channels_share_the_score(city, name, parts):
         assert sum(r.effect for r in place.reasons) == pytest.approx(place.score - mean, abs=1e-4)
         assert sum(abs(reason.share) for reason in place.reasons) == pytest.approx(1)
     assert model.recommend("stranger", explain=True)[0].explanation == "ranked by popularity alone"
+
+
+def test_a_place_is_called_busy_only_if_others_check_in_about_then(ranker):
+    log, called_busy = ranker.log, 0
+    hours_off = np.abs((log.checkins.local_time / HOUR - 19 + 12) % 24 - 12)
+    for user in range(40):
+        for place in ranker.recommend(log.users[user], at="2025-01-03 19:00", k=30, explain=True):
+            if "busy at this hour" in [reason.text for reason in place.reasons]:
+                there = log.checkins.poi == log.places.ids.number(place.poi)
+                assert (there & (log.user != user) & (hours_off <= 1)).any()
+                called_busy += 1
+    assert called_busy

@@ -1,13 +1,16 @@
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import nextpoi
-from nextpoi.errors import DataError
+from nextpoi import files
+from nextpoi.errors import DataError, FileError
 from nextpoi.models.mrhl.hypergraphs import Hypergraphs
 from nextpoi.models.registry import MODELS
 from nextpoi.reading.writing import log_to_frame
@@ -93,9 +96,13 @@ def test_updating_and_forgetting_give_the_statistics_of_a_rebuild(name, halves, 
 def test_mrhl_updates_its_hypergraphs_to_those_of_a_rebuild(halves, tmp_path):
     options = nextpoi.MRHL(epochs=1, patience=0, max_pairs_per_user=2000, max_neighbours=20)
     model = reloaded(train(halves[0], options), tmp_path / "model")
+    moved = pl.DataFrame(
+        {"poi": ["p3"], "lat": model.log.places.lat[:1], "lon": model.log.places.lon[:1] + 0.001}
+    )
     for step in (
         lambda: model.update(halves[1]),
         lambda: model.forget("u5"),
+        lambda: model.update(log_to_frame(halves[1]).head(1), pois=moved),
         lambda: model.forget("u1"),
     ):
         step()
@@ -171,14 +178,49 @@ def test_the_private_place_rule_follows_updates():
     assert not model.recommend("stranger")
 
 
-def test_a_file_that_was_read_as_utc_is_not_taken_again_as_local(tmp_path):
-    log = read_text(
-        tmp_path, "user,poi,time,lat,lon\nann,a,2024-01-01 10:00,35.7,139.7\n", utc=True
-    )
-    model = reloaded(train(log, "popular"), tmp_path / "model")
-    with pytest.raises(DataError, match="Pass --utc again"):
-        model.update(tmp_path / "visits.csv")
-    assert model.update(tmp_path / "visits.csv", utc=True).added_checkins == 0
+@pytest.mark.parametrize(("utc", "fix"), [(True, "Pass --utc again"), (False, "Leave out --utc")])
+def test_a_file_is_not_taken_again_on_another_clock(tmp_path, utc, fix):
+    log = read_text(tmp_path, "user,poi,time\nann,a,2024-01-01 10:00\n", utc=utc, timezone="+09:00")
+    model, file = reloaded(train(log, "popular"), tmp_path / "model"), tmp_path / "visits.csv"
+    with pytest.raises(DataError, match=fix):
+        model.update(file, utc=not utc, timezone="+09:00")
+    with pytest.raises(DataError, match=fix):
+        model.update(nextpoi.read(file, utc=not utc))
+    assert model.update(file, utc=utc).added_checkins == 0
+
+
+def test_a_table_of_places_corrects_the_models_even_on_a_day_with_no_checkins(tmp_path):
+    old = {"lat": 1.0, "lon": 1.0, "poi_name": "Old", "poi_public": True}
+    model = train(walks({"ann": "abc"}, dict.fromkeys("abc", old)), "popular")
+    (tmp_path / "quiet.csv").write_text("user,poi,time\n")
+    (tmp_path / "places.csv").write_text("poi,lat,lon,name,public\na,2,3,New,\nb,,,,false\nz,,,,\n")
+    done = model.update(tmp_path / "quiet.csv", pois=tmp_path / "places.csv")
+    assert done.notes == ["Left out 1 listed places that have no check-in yet."]
+    offered = [(p.poi, p.lat, p.name) for p in model.recommend("stranger")]
+    assert offered == [("a", 2, "New"), ("c", 1, "Old")]
+
+
+def test_forgetting_a_trained_user_leaves_neither_their_home_nor_their_times():
+    places = {"pub": {"lat": 10.0, "lon": 10.0}, "cabin": {"lat": 60.0, "lon": 20.0}}
+    log = walks({"ann": ["pub", "cabin", "pub"], "bob": ["pub"] * 3}, places)
+    model = train(log, "mcmg", options=QUICK)
+    number = model.log.places.ids.number("cabin")
+    cabin = model.log.places.points[number]
+    assert np.isclose(model.model.state()["regions.centres"], cabin).all(axis=1).any()
+    model.forget("ann")
+    state = model.model.state()
+    assert not np.isclose(state["regions.centres"], cabin).all(axis=1).any()
+    assert not state["places"][number].any()
+    assert model.log.sequence.tolist() == [0, 1, 2]
+    assert pois_of(model.recommend("bob", next_region=True)) == ["pub"]
+
+
+def test_a_lock_that_never_clears_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_SECONDS_TO_WAIT", 0.1)
+    with ThreadPoolExecutor(1) as other, files.one_writer(tmp_path / "model"):
+        waiting = other.submit(files.one_writer(tmp_path / "model").__enter__)
+        with pytest.raises(FileError, match=r"delete .*\.model\.lock"):
+            waiting.result()
 
 
 def test_local_times_at_a_known_place_need_no_coordinates_again(tmp_path):

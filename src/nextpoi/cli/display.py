@@ -62,7 +62,10 @@ def show_evaluation(evaluation: "Evaluation") -> None:
     show_table(header, [_by_kind(result) for result in results], range(1, len(header)))
     if first.cross_region.targets:
         same, cross = first.same_region.targets, first.cross_region.targets
-        say(f"{same:,} same-region and {cross:,} cross-region days so far", "bold")
+        say(
+            f"{same:,} same-region and {cross:,} cross-region queries, by the default regions",
+            "bold",
+        )
         header = ["model", "same R@10", "same MRR", "cross R@10", "cross MRR"]
         rows = [[r.model, *_cells(r.same_region, r.cross_region)] for r in results]
         show_table(header, rows, range(1, len(header)))
@@ -112,13 +115,19 @@ def _by_kind(result: "Result") -> list[object]:
 
 def _show_sides(results: list["Result"]) -> None:
     rows = [
-        [result.model, side, *(f"{scores.metrics[m]:.3f}" for m in ("recall@1", "recall@5", "mrr"))]
+        [
+            result.model,
+            side,
+            f"{scores.targets:,}",
+            *(f"{scores.metrics[m]:.3f}" for m in ("recall@1", "recall@5", "mrr")),
+        ]
         for result in results
         for side, scores in result.sides.items()
+        if scores.targets
     ]
     if rows:
         say("Side predictions", "bold")
-        show_table(["model", "next", "R@1", "R@5", "MRR"], rows, range(2, 5))
+        show_table(["model", "next", "targets", "R@1", "R@5", "MRR"], rows, range(2, 6))
 
 
 def show_channel_weights(model: str, weights: dict[str, dict[str, float]]) -> None:

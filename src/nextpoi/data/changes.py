@@ -55,11 +55,16 @@ def not_yet_held(held: tuple[Ints, ...], sent: tuple[Ints, ...]) -> Bools:
     return is_new[len(held[0]) :]
 
 
-def adding(log: Log, sent: Log, overrides: Callable[[str], bool]) -> Change:
-    """New rows follow held ones at the same instant. For `overrides`, see `Places.completed`."""
+def adding(
+    log: Log, sent: Log | None, listed: Places | None, is_home: Callable[[str], bool]
+) -> Change:
+    """New rows follow held ones at the same instant. `listed` corrects the places that it holds."""
+    places = log.places if listed is None else log.places.revised(listed, is_home, insist=True)
+    if sent is None:
+        return Change(log, replace(log, places=places), np.empty(0, np.int32))
     sent = sent.take(sent.chronological)
     users, zones = log.users.extended(sent.users), log.zones.extended(sent.zones)
-    places = log.places.completed(sent.places, overrides).extended(sent.places)
+    places = places.revised(sent.places, is_home, insist=False).extended(sent.places)
     sender, rows = users.numbers(sent.users)[sent.user], renumbered(sent, places, zones)
     theirs = np.isin(log.user, sender)
     held = log.user[theirs], log.checkins.poi[theirs], log.checkins.time[theirs]
@@ -82,7 +87,9 @@ def removing(log: Log, user: int) -> Change:
     after = _with_rows(log, log, log.user != user)
     users, places = log.users.blanked([user]), log.places.blanked(after.poi_counts() == 0)
     zones = log.zones.blanked(np.setdiff1d(np.arange(len(log.zones)), after.checkins.zone))
-    return Change(log, replace(after, users=users, places=places, zones=zones), np.array([user]))
+    sequence = np.argsort(after.chronological)  # gaps would tell when the user checked in
+    after = replace(after, users=users, places=places, zones=zones, sequence=sequence)
+    return Change(log, after, np.array([user]))
 
 
 def _with_rows(numbering: Log, log: Log, keep: Bools) -> Log:

@@ -63,24 +63,24 @@ class Places:
             **{label: getattr(self, label).blanked(gone) for label in LABELS},
         )
 
-    def completed(self, others: "Places", overrides: Callable[[str], bool]) -> "Places":
-        """These places, with what they lack taken from `others`.
+    def revised(self, others: "Places", is_home: Callable[[str], bool], insist: bool) -> "Places":
+        """These places, taking from `others` what they lack or, to `insist`, all that it has.
 
-        So is a category that passes `overrides`, unless the place's own does.
+        Either way a home stays a home, and a place that `others` calls one becomes one.
         """
         numbers = self.ids.numbers(others.ids)
         others, rows = others.take(np.flatnonzero(numbers != UNKNOWN)), numbers[numbers != UNKNOWN]
         lat, lon, public = self.lat.copy(), self.lon.copy(), self.marked_public.copy()
-        lacks = np.isnan(lat[rows])
-        lat[rows[lacks]], lon[rows[lacks]] = others.lat[lacks], others.lon[lacks]
-        public[rows] |= others.marked_public
+        taken = ~np.isnan(others.lat) & (insist | np.isnan(lat[rows]))
+        lat[rows[taken]], lon[rows[taken]] = others.lat[taken], others.lon[taken]
+        public[rows] = others.marked_public | (public[rows] & (not insist))
         labels = {}
         for label in LABELS:
             own, theirs = getattr(self, label), getattr(others, label)
-            lacks = own.codes[rows] == UNKNOWN
+            taken = (theirs.codes != UNKNOWN) & (insist | (own.codes[rows] == UNKNOWN))
             if label == "category":
-                lacks |= theirs.matches(overrides) & ~own.matches(overrides)[rows]
-            labels[label] = own.replaced(rows[lacks], theirs.take(np.flatnonzero(lacks)))
+                taken = (taken | theirs.matches(is_home)) & ~own.matches(is_home)[rows]
+            labels[label] = own.replaced(rows[taken], theirs.take(np.flatnonzero(taken)))
         return Places(ids=self.ids, lat=lat, lon=lon, marked_public=public, **labels)
 
     def extended(self, others: "Places") -> "Places":
@@ -88,10 +88,12 @@ class Places:
         new = others.take(np.flatnonzero(self.ids.numbers(others.ids) < 0))
         if not len(new):
             return self
-        return Places(
+        longer = Places(
             ids=self.ids.extended(new.ids),
             lat=np.concatenate((self.lat, new.lat)),
             lon=np.concatenate((self.lon, new.lon)),
             marked_public=np.concatenate((self.marked_public, new.marked_public)),
             **{label: getattr(self, label).extended(getattr(new, label)) for label in LABELS},
         )
+        vars(longer)["points"] = np.concatenate((self.points, new.points))  # cheaper than afresh
+        return longer

@@ -82,9 +82,18 @@ def _nearest(points: Floats, centres: Floats) -> Ints:
     return vq(points, centres, check_finite=False)[0]
 
 
+def _spread_out(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """k-means++ seeds. SciPy's own take time quadratic in `count`."""
+    seeds, squares = [rng.choice(points)], np.full(len(points), np.inf)
+    for _ in range(count - 1):
+        squares = np.minimum(squares, np.square(points - seeds[-1]).sum(axis=1))
+        seeds.append(rng.choice(points, p=squares / squares.sum()))
+    return np.array(seeds)
+
+
 def _cluster(points: Floats, count: int) -> Floats:
     """k-means on unit vectors, which know no date line. The places' order makes no difference."""
-    from scipy.cluster.vq import kmeans, kmeans2
+    from scipy.cluster.vq import kmeans
 
     rng = np.random.default_rng(0)
     points = points[~np.isnan(points[:, 0])]
@@ -95,7 +104,7 @@ def _cluster(points: Floats, count: int) -> Floats:
     sample = rng.permutation(points)[:_MOST_POINTS_TO_CLUSTER]
     km = np.round(sample * EARTH_RADIUS_KM, 3)
     count = min(count, len(np.unique(km, axis=0)))
-    seedings = (kmeans2(km, count, 1, minit="++", rng=rng)[0] for _ in range(_RESTARTS))
+    seedings = (_spread_out(km, count, rng) for _ in range(min(_RESTARTS, MOST_REGIONS // count)))
     centres, _ = min((kmeans(km, seeds, thresh=1e-4) for seeds in seedings), key=lambda r: r[1])
     centres = mean_points(centres, np.arange(len(centres)), len(centres))
     sizes = np.bincount(_nearest(points, centres), minlength=len(centres))

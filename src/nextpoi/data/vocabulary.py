@@ -1,6 +1,7 @@
 """The user's own ids, and the numbers that stand for them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -29,7 +30,7 @@ class Vocabulary:
         return text in self._numbers
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
+    def _numbers(self) -> Mapping[str, int]:
         return {text: number for number, text in enumerate(self._texts) if text}
 
     def number(self, text: str) -> int:
@@ -50,7 +51,14 @@ class Vocabulary:
 
     def extended(self, texts: Iterable[str]) -> "Vocabulary":
         new = [text for text in dict.fromkeys(texts) if text not in self]
-        return Vocabulary((*self._texts, *new)) if new else self
+        if not new:
+            return self
+        longer = Vocabulary(self._texts + tuple(new))
+        if isinstance(self._numbers, dict) and len(new) < len(self) // 100:
+            # A request that names one new place should not pay to hash all the others.
+            added = {text: number for number, text in enumerate(new, len(self))}
+            longer._numbers = ChainMap(self._numbers, added)
+        return longer
 
 
 @dataclass(frozen=True, eq=False)

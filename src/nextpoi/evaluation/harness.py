@@ -18,7 +18,7 @@ from nextpoi.evaluation.leak_check import LeakCheck
 from nextpoi.evaluation.metrics import METRICS, per_query, summarise
 from nextpoi.evaluation.protocols import GetNext, Protocol, Timeline
 from nextpoi.evaluation.results import Evaluation, Result
-from nextpoi.evaluation.sides import side_ranks
+from nextpoi.evaluation.sides import side_ranks, side_scores
 from nextpoi.models.contract import Model
 from nextpoi.progress import Progress
 from nextpoi.ranking.ranks import target_ranks
@@ -111,7 +111,7 @@ class Harness:
             intervals=overall.intervals,
             deviations={m: float(per_query(m, ranks).mean(axis=1).std(ddof=1)) for m in varying},
             **{name: summarise(ranks[:, kind], user[kind]) for name, kind in self.groups.items()},
-            sides={s: summarise(np.stack([run[s] for run in sides]), user) for s in sides[0]},
+            sides=side_scores(sides, user),
             calibration=_means(errors),
             channel_weights={
                 group: _means([fit.channel_weights[group] for fit in fits])

@@ -42,7 +42,8 @@ class VisitScores(NamedTuple):
 class SideScores(NamedTuple):
     """The chance of each region or category, as queries by `names`.
 
-    `of_place` numbers each of `queries.places` likewise, with -1 for none of them.
+    `of_place` numbers each of `queries.places` likewise: -1 if it has none, and past `names` if
+    the model does not know it.
     """
 
     chances: Floats

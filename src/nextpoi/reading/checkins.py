@@ -9,11 +9,12 @@ import polars as pl
 
 from nextpoi.data.arrays import starts_of
 from nextpoi.data.log import Checkins, Log, Source
+from nextpoi.data.places import Places
 from nextpoi.data.vocabulary import Labels
 from nextpoi.errors import DataError
 from nextpoi.reading import fields
 from nextpoi.reading.options import ReadOptions
-from nextpoi.reading.places import read_place_table, settle_places
+from nextpoi.reading.places import corrections, read_place_table, settle_places
 from nextpoi.reading.roles import CHECKIN_NAMES, PLACE_NAMES, Roles, plain_name
 from nextpoi.reading.sources import open_table
 from nextpoi.reading.table import Table
@@ -24,16 +25,29 @@ _ROWS_TO_JUDGE_NAMES = 100_000
 _SAYS_UTC = re.compile(r"(?i:(^|[\W_])utc|utc($|[\W_]))|Utc|[a-z]UTC")
 
 
-def read_log(source: Any, options: ReadOptions, pois: Any = None, known: Log | None = None) -> Log:
+def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
+    table, listed = _open(source, options, pois)
+    if table.frame.is_empty():
+        raise DataError(f"{table.name} is empty: it has columns but no rows. Export it again.")
+    return to_log(table, options, listed)
+
+
+def read_update(
+    source: Any, options: ReadOptions, pois: Any, known: Log
+) -> tuple[Log | None, Places | None]:
+    """Check-ins for a model, of which a quiet day has none, and corrections to its places."""
+    table, listed = _open(source, options, pois)
+    sent = None if table.frame.is_empty() else to_log(table, options, listed, known)
+    return sent, None if listed is None else corrections(listed, known.places)
+
+
+def _open(source: Any, options: ReadOptions, pois: Any) -> tuple[Table, pl.DataFrame | None]:
     elsewhere = () if pois is None else tuple(PLACE_NAMES)
     roles = Roles(CHECKIN_NAMES, ("user", "poi", "time"), options.columns, elsewhere)
     table = open_table(source, roles, options.encoding)
-    if table.frame.is_empty():
-        raise DataError(f"{table.name} is empty: it has columns but no rows. Export it again.")
-    if "name" not in options.columns:
+    if "name" not in options.columns and not table.frame.is_empty():
         _drop_names_of_people(table)
-    listed = None if pois is None else read_place_table(pois, options, table)
-    return to_log(table, options, listed, known)
+    return table, None if pois is None else read_place_table(pois, options, table)
 
 
 def _drop_names_of_people(table: Table) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from nextpoi.data.arrays import Ints
 from nextpoi.data.places import LABELS, Places
-from nextpoi.data.vocabulary import Labels
+from nextpoi.data.vocabulary import Labels, Vocabulary
 from nextpoi.ranking.private import is_home
 from nextpoi.reading.fields import place_columns, to_labels
 from nextpoi.reading.options import ReadOptions
@@ -45,14 +45,30 @@ def settle_places(
         _first_values(column, poi, oldest_first) for column in rows.drop("poi")
     )
     if listed is not None:
-        entries = listed.group_by("poi").agg(pl.all().drop_nulls().first())
+        entries = _entries(listed)
         settled = settled.update(entries, on="poi", maintain_order="left")
         if unlisted := (~ids.is_in(entries["poi"].implode())).sum():
             notes.append(f"{unlisted:,} of {len(ids):,} places are not in the table of places.")
     homes = _home_categories(rows if listed is None else pl.concat([listed, rows]))
     settled = settled.update(homes, on="poi", maintain_order="left") if len(homes) else settled
+    return _to_places(settled, poi.vocabulary)
+
+
+def corrections(listed: pl.DataFrame, known: Places) -> Places:
+    """A table of places on its own. Where it does not say whether one is public, `known` does."""
+    entries = _entries(listed).update(_home_categories(listed), on="poi", maintain_order="left")
+    ids = Vocabulary(entries["poi"])
+    as_known = pl.Series(np.append(known.marked_public, False)[known.ids.numbers(ids)])
+    return _to_places(entries.with_columns(pl.col("public").fill_null(as_known)), ids)
+
+
+def _entries(listed: pl.DataFrame) -> pl.DataFrame:
+    return listed.group_by("poi", maintain_order=True).agg(pl.all().drop_nulls().first())
+
+
+def _to_places(settled: pl.DataFrame, ids: Vocabulary) -> Places:
     return Places(
-        ids=poi.vocabulary,
+        ids=ids,
         lat=settled["lat"].to_numpy(),
         lon=settled["lon"].to_numpy(),
         marked_public=settled["public"].fill_null(False).to_numpy(),

@@ -86,7 +86,8 @@ class Answer:
         if len(pois) < query.k:
             notes.append(
                 f"Only {len(pois):,} of the {query.k:,} places asked for can be offered. Filters "
-                "leave some out, and so does the private-place rule (train --min-visitors)."
+                "leave some out, as do the private-place rule (train --min-visitors) and a model "
+                "that cannot score a place until it is retrained."
             )
         found = zip(pois.tolist(), scores.tolist(), strict=True)
         places = [Recommendation.of(query.places, poi, score) for poi, score in found]

@@ -27,20 +27,19 @@ class LikelyRegion:
     lon: float | None
 
 
-def likely_categories(model: Model, query: Queries) -> list[LikelyCategory]:
-    return [
-        LikelyCategory(name, chance) for _, name, chance in _likeliest(model, query, "category")[1]
-    ]
+def likely_categories(model: Model, query: Queries, public: Bools) -> list[LikelyCategory]:
+    _, best = _likeliest(model, query, public, "category")
+    return [LikelyCategory(name, chance) for _, name, chance in best]
 
 
 def likely_regions(model: Model, query: Queries, public: Bools) -> list[LikelyRegion]:
-    of_place, best = _likeliest(model, query, "region")
+    of_place, best = _likeliest(model, query, public, "region")
     positions = shown_positions(query.places, of_place, public, of_place.max() + 1)
     return [LikelyRegion(name, chance, *positions[number]) for number, name, chance in best]
 
 
 def _likeliest(
-    model: Model, query: Queries, side: Side
+    model: Model, query: Queries, public: Bools, side: Side
 ) -> tuple[Ints, list[tuple[int, str, float]]]:
     if side not in model.sides:
         needed = {"category": "categories", "region": "coordinates"}[side]
@@ -50,5 +49,7 @@ def _likeliest(
         )
     [chances], of_place, names = model.score_sides(query)[side]
     order = np.argsort(-chances, kind="stable")
-    best = order[np.isin(order, of_place)][: query.k].tolist()
+    # The name of one that holds only other people's private places could give those away.
+    shown = of_place[np.append(np.flatnonzero(public), query.history(0).poi)]
+    best = order[np.isin(order, shown)][: query.k].tolist()
     return of_place, [(number, names[number], float(chances[number])) for number in best]

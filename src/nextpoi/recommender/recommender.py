@@ -19,7 +19,7 @@ from nextpoi.models.registry import MODELS, is_built_in, make_models
 from nextpoi.progress import Progress
 from nextpoi.ranking.private import is_home, is_public
 from nextpoi.ranking.ranks import top_places
-from nextpoi.reading.checkins import read_log
+from nextpoi.reading.checkins import read_update
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.requests import Moment, read_history
 from nextpoi.reading.table import cell_text
@@ -40,7 +40,7 @@ class TrainingRecord:
 
     seed: int
     time_given: bool
-    read_as_utc: bool
+    zoneless_as: str | None
     min_visitors: int
     epochs: int
     validation_ndcg: float | None
@@ -131,12 +131,11 @@ class Recommender:
         if request.explain:
             explained = map(Recommendation.explained_by, answer, self.model.explain(queries, pois))
             answer = replace(answer, recommendations=list(explained))
+        public = self._maker.public
         if next_category:
-            answer = replace(answer, next_category=likely_categories(self.model, queries))
+            answer = replace(answer, next_category=likely_categories(self.model, queries, public))
         if next_region:
-            answer = replace(
-                answer, next_region=likely_regions(self.model, queries, self._maker.public)
-            )
+            answer = replace(answer, next_region=likely_regions(self.model, queries, public))
         return answer
 
     def recommend_all(
@@ -184,20 +183,25 @@ class Recommender:
 
         Args:
             checkins: A log, or anything that `nextpoi.read` reads.
-            pois: A table of places, as a file or a frame.
+            pois: A table of places, which also corrects those that the model has.
             **reading: How to read them, as for `nextpoi.read`.
         """
-        options, before = ReadOptions(**reading), self.log.sizes()
+        before = self.log.sizes()
         if not isinstance(checkins, Log):
-            checkins = read_log(checkins, options, pois, known=self.log)
-            check_same_clock(checkins, options, self.training.read_as_utc)
-        elif pois is not None or reading:
+            sent, listed = read_update(checkins, ReadOptions(**reading), pois, self.log)
+        elif pois is None and not reading:
+            sent, listed = checkins, None
+        else:
             raise OptionError("This log has been read already. Give its options to nextpoi.read.")
-        notes = self._apply(adding(self.log, checkins, overrides=is_home), "stay as trained")
+        notes: list[str] = []
+        if sent is not None:
+            check_same_clock(sent, self.training.zoneless_as)
+            notes += sent.source.notes
+        notes += self._apply(adding(self.log, sent, listed, is_home), "stay as trained")
+        if listed and (unvisited := sum(poi not in self.log.places.ids for poi in listed.ids)):
+            notes.append(f"Left out {unvisited:,} listed places that have no check-in yet.")
         added, users, places = (self.log.sizes()[key] - before[key] for key in before)
-        return Updated(
-            added, len(checkins) - added, users, places, [*checkins.source.notes, *notes]
-        )
+        return Updated(added, len(sent or ()) - added, users, places, notes)
 
     def forget(self, user: str | int) -> Forgotten:
         """Remove a user's history, their share of the counts, and places that only they visited."""

@@ -45,7 +45,7 @@ def train_on_everything(
     record = TrainingRecord(
         seed=settings.seed,
         time_given=settings.time_given or model.always_learns_request_time,
-        read_as_utc=log.source.zoneless_as == "UTC",
+        zoneless_as=log.source.zoneless_as,
         min_visitors=settings.min_visitors,
         epochs=fit.epochs,
         validation_ndcg=ndcg,

@@ -5,7 +5,6 @@ from typing import Any
 
 from nextpoi.data.log import Log
 from nextpoi.errors import DataError
-from nextpoi.reading.options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,12 @@ class Forgotten:
         return asdict(self)
 
 
-def check_same_clock(sent: Log, options: ReadOptions, trained_with_utc: bool) -> None:
+def check_same_clock(sent: Log, trained_as: str | None) -> None:
     """Read another way, the same rows would fall at other instants and count twice."""
-    if trained_with_utc and sent.source.zoneless_as == "local" and options.timezone is None:
+    if trained_as and sent.source.zoneless_as not in (None, trained_as):
+        fix = "Pass --utc again" if trained_as == "UTC" else "Leave out --utc"
         raise DataError(
-            f"{sent.source.name} has times without a zone, and the model's log was read with "
-            "--utc. Pass --utc again, or --timezone NAME if these times are local."
+            f"{sent.source.name} has times without a zone, and the model's log had its own read as "
+            f"{trained_as}. {fix} or, if this file does differ, give its times a zone first with "
+            "nextpoi convert."
         )

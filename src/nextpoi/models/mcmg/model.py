@@ -3,8 +3,9 @@
 import numpy as np
 import torch
 
-from nextpoi.data.arrays import UNKNOWN, Arrays, Ints
+from nextpoi.data.arrays import Arrays, Ints
 from nextpoi.data.changes import Change
+from nextpoi.data.geometry import mean_points
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.data.regions import Regions
@@ -30,7 +31,7 @@ class MCMG(NeuralModel[MCMGScorer]):
     - A query with no history is scored by popularity.
     """
 
-    learned = "embeddings, transition graph, regions, and the set of places that it can recommend"
+    learned = "weights, its place vectors, and the set of places that it can recommend"
     options_type = MCMGOptions
     options: MCMGOptions
 
@@ -60,8 +61,9 @@ class MCMG(NeuralModel[MCMGScorer]):
         popularity, found = scorer.log_popularity.exp().cpu().numpy(), {}
         for channel, side in enumerate(self.sides, 1):
             table, (of_place, names) = scorer.channels.tables[side], labels[side]
-            of_place = np.where(of_place < len(table), of_place, UNKNOWN)
-            usual = np.bincount(of_place[: len(popularity)] + 1, popularity, len(table) + 1)[1:]
+            usual = np.bincount(of_place[: len(popularity)] + 1, popularity, len(table) + 1)[
+                1 : len(table) + 1
+            ]
             chances = np.tile(usual.astype(np.float32), (len(queries), 1))
             if states is not None:
                 chances[started] = (states[channel] @ table.T).softmax(dim=1).cpu().numpy()
@@ -78,8 +80,17 @@ class MCMG(NeuralModel[MCMGScorer]):
         return shares_of_score([f"{name} channel" for name in scorer.channels.names], parts, pois)
 
     def update(self, change: Change) -> None:
-        counts = self._scorer.log_popularity
-        counts.copy_(log_popularity(change.after)[: len(counts)])
+        scorer, before, after = self._scorer, change.before.places, change.after.places
+        scorer.log_popularity.copy_(log_popularity(change.after)[: len(scorer.places)])
+        gone = np.flatnonzero(change.after.poi_counts()[: len(scorer.places)] == 0)
+        scorer.places[gone] = scorer.targets[gone] = 0
+        # A centre could be the position of a forgotten home, or give it away beside the others.
+        region = scorer.regions.of(before, slice(len(scorer.places)))
+        centres = mean_points(after.points[: len(region)], region, len(scorer.regions))
+        is_stale = np.isin(np.arange(len(centres)), region[gone])[:, None]
+        scorer.regions = Regions(
+            np.where(is_stale, centres, scorer.regions.centres), scorer.regions.given
+        )
 
     def state(self) -> Arrays:
         return super().state() | self._scorer.regions.state()

@@ -90,8 +90,9 @@ def _proximity_after(held: csr_array, change: Change, options: MRHLOptions) -> c
     points = change.after.places.points
     earlier = np.full_like(points, np.nan)
     earlier[: held.shape[0]] = change.before.places.points
-    moved = np.isnan(points[:, 0]) != np.isnan(earlier[:, 0])
-    stale = moved | within_km(points, np.fmax(points, earlier)[moved], options.radius_km * 1.01)
+    moved = (np.nan_to_num(points) != np.nan_to_num(earlier)).any(axis=1)
+    ends = np.vstack((earlier[moved], points[moved]))
+    stale = moved | within_km(points, ends[~np.isnan(ends[:, 0])], options.radius_km * 1.01)
     fresh = proximity(change.after, options.radius_km, options.max_neighbours, [], stale)
     return diags_array((~stale).astype(np.float32)) @ _grown(held, fresh.shape) + fresh
 

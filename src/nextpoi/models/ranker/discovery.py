@@ -12,7 +12,7 @@ from nextpoi.data.slots import claim_slot, empty_slots, slot_of
 from nextpoi.models.ranker.candidates import Candidates, choose_largest
 from nextpoi.models.ranker.crowd import HAUNTS, Crowd
 from nextpoi.models.ranker.features import LINKS, Records, record_type
-from nextpoi.models.ranker.habits import MOST_PLACES, Habits
+from nextpoi.models.ranker.habits import LATEST_CHECKINS, Habits
 from nextpoi.models.ranker.rhythm import fading
 
 # Peers are found among the latest visitors of the user's latest places.
@@ -48,7 +48,7 @@ def discover(
         np.empty(room, np.int32),
         np.empty(room, _LINKS),
     )
-    slots = MOST_PLACES + _MOST_LINKED + int(np.diff(seeds.starts).max(initial=0))
+    slots = LATEST_CHECKINS + _MOST_LINKED + int(np.diff(seeds.starts).max(initial=0))
     _discover(
         spans, habits, crowd, seeds, allowed, slots, Discoveries(Candidates(starts, pois), links)
     )

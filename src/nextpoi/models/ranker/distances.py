@@ -7,7 +7,7 @@ from nextpoi.data.arrays import UNKNOWN, Floats, Ints, kernel
 from nextpoi.data.geometry import EARTH_RADIUS_KM
 from nextpoi.models.ranker.candidates import Candidates, choose_largest
 from nextpoi.models.ranker.features import Records
-from nextpoi.models.ranker.habits import MOST_PLACES, Habits, km_between
+from nextpoi.models.ranker.habits import LATEST_CHECKINS, Habits, km_between
 
 _OWN_PLACES = 64
 # Past this, another of the user's places is simply far.
@@ -19,7 +19,7 @@ def anchors_of(habits: Habits, points: Floats, favourites: int) -> Ints:
     """Each query's latest place that has a position, and then its favourites among the others."""
     starts, pois = habits.own
     anchors = np.full((len(starts) - 1, 1 + favourites), UNKNOWN, np.int32)
-    weights, chosen = np.empty(MOST_PLACES), np.empty(favourites, np.int64)
+    weights, chosen = np.empty(LATEST_CHECKINS), np.empty(favourites, np.int64)
     for query in range(len(anchors)):
         first, count = starts[query], starts[query + 1] - starts[query]
         for slot in range(count):

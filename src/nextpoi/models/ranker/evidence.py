@@ -18,6 +18,7 @@ from nextpoi.models.ranker.features import PLACE, as_matrix, record_type
 from nextpoi.models.ranker.habits import habits_of
 from nextpoi.models.ranker.standing import measure_standing
 
+_ATLASES_KEPT = 4
 _PLACE = record_type(*PLACE)
 
 
@@ -28,10 +29,17 @@ class Index:
         self.crowd, self._points = Crowd.of(log), log.places.points
         self.visitors = np.diff(self.crowd.visitor_starts)
         self.everything = read_only(np.ones(len(log.places), bool))
-        self.atlas = self.atlas_of(self.visitors > 0)
+        self.atlas = Atlas(self.visitors > 0, self.visitors, self._points)
+        self._filtered: dict[bytes, Atlas] = {}
 
     def atlas_of(self, among: Bools) -> Atlas:
-        return Atlas(among[: len(self.visitors)], self.visitors, self._points)
+        """A few are kept, as most requests share their filter with an earlier one."""
+        among = among[: len(self.visitors)]
+        key = np.packbits(among).tobytes()
+        if (atlas := self._filtered.get(key)) is None:
+            atlas = Atlas(among, self.visitors, self._points)
+            self._filtered = dict([*self._filtered.items(), (key, atlas)][-_ATLASES_KEPT:])
+        return atlas
 
 
 class Described(NamedTuple):

@@ -17,7 +17,6 @@ from nextpoi.models.ranker.rhythm import apart, day_of, is_day_off, wall_hours
 from nextpoi.models.ranker.tallies import Approach, Present, When
 
 LATEST_CHECKINS = 1000
-MOST_PLACES = 256
 _TRAIL = 6
 # In hours, steps or km: what stands for "never" and "nowhere near".
 _FAR = 1e4
@@ -58,8 +57,8 @@ def habits_of(spans: Spans, points: Floats, category: Ints) -> Habits:
 
 @kernel()
 def _latest_places(spans: Spans) -> tuple[Ints, Ints]:
-    table, starts = empty_slots(MOST_PLACES), np.zeros(len(spans.end) + 1, np.int64)
-    pois = np.empty(len(spans.end) * MOST_PLACES, np.int32)
+    table, starts = empty_slots(LATEST_CHECKINS), np.zeros(len(spans.end) + 1, np.int64)
+    pois = np.empty(len(spans.end) * LATEST_CHECKINS, np.int32)
     for query in range(len(spans.end)):
         table.fill(UNKNOWN)
         found, end = 0, spans.end[query]
@@ -67,8 +66,6 @@ def _latest_places(spans: Spans) -> tuple[Ints, Ints]:
             if claim_slot(table, spans.poi[row], found) == found:
                 pois[starts[query] + found] = spans.poi[row]
                 found += 1
-                if found == MOST_PLACES:
-                    break
         starts[query + 1] = starts[query] + found
     return starts, pois[: starts[-1]]
 
@@ -91,17 +88,15 @@ def _tally(
     values: Floats,
 ) -> None:
     """`sums` is `out.tally` as a matrix, and `values` the one record of `visits` as a vector."""
-    poi, time, table, visit = spans.poi, spans.time, empty_slots(MOST_PLACES), visits[0]
+    poi, time, table, visit = spans.poi, spans.time, empty_slots(LATEST_CHECKINS), visits[0]
     slots, clocks = np.empty(LATEST_CHECKINS, np.int64), np.empty(LATEST_CHECKINS)
-    # By slot. The last entry stands for any place that has none.
-    km, on_trail = np.full(MOST_PLACES + 1, _FAR), np.zeros(MOST_PLACES + 1)
-    seen_today, latest_row = np.zeros(MOST_PLACES + 1), np.empty(MOST_PLACES, np.int64)
+    # These four are by slot.
+    km, on_trail = np.empty(LATEST_CHECKINS), np.empty(LATEST_CHECKINS)
+    seen_today, latest_row = np.empty(LATEST_CHECKINS), np.empty(LATEST_CHECKINS, np.int64)
     for query in range(len(spans.end)):
         end, moment, first = spans.end[query], out.moment[query], out.own.starts[query]
-        start, places = (
-            max(spans.start[query], end - LATEST_CHECKINS),
-            out.own.starts[query + 1] - first,
-        )
+        start = max(spans.start[query], end - LATEST_CHECKINS)
+        places = out.own.starts[query + 1] - first
         timed, now = spans.timed[query], wall_hours(spans.at[query], spans.at_offset_min[query])
         if timed:
             _describe_request(moment, now)
@@ -124,14 +119,13 @@ def _tally(
             is_today = day_of(clocks[steps]) == day
             steps_today += is_today
             later_lasts += slot == 0
-            if slot != UNKNOWN:
-                seen_today[slot] = is_today
-                if is_today or steps < _TRAIL:
-                    on_trail[slot] = 0.7**steps * (1.0 if is_today else 0.3)
-                if timed:
-                    out.absence[first + slot].hours_before_now = (
-                        gap + (time[end - 1] - time[row]) / HOUR
-                    )
+            seen_today[slot] = is_today
+            if is_today or steps < _TRAIL:
+                on_trail[slot] = 0.7**steps * (1.0 if is_today else 0.3)
+            if timed:
+                out.absence[first + slot].hours_before_now = (
+                    gap + (time[end - 1] - time[row]) / HOUR
+                )
         present = Present(clock, day, steps_today, now, gap)
 
         values.fill(0)
@@ -143,48 +137,47 @@ def _tally(
             slot, then, then_day = slots[steps], clocks[steps], day_of(clocks[steps])
             same_day = row > start and then_day == before_day
             shared_today *= same_day
-            if slot != UNKNOWN:
-                previous, absence = latest_row[slot], out.absence[first + slot]
-                is_first = previous == UNKNOWN
-                when = When(
-                    clock=then,
-                    day=then_day,
-                    age=age,
-                    steps=steps,
-                    lately=tallies.weight_of(age, steps),
-                    before_clock=before_clock,
-                    before_day=before_day,
-                    step_of_day=step_of_day,
-                    wait=(time[row] - time[row - 1]) / HOUR if row > start else _FAR,
-                    stay=(time[row + 1] - time[row]) / HOUR if steps else 1.0,
-                    away=_FAR**2 if is_first else (time[row] - time[previous]) / HOUR,
-                )
-                approach = Approach(
-                    from_last=before == last,
-                    two_from_last=two_before == last,
-                    two_from_second=two_before == second and second != UNKNOWN,
-                    to_last=steps > 0 and poi[row + 1] == last,
-                    from_itself=before == poi[row],
-                    from_category=row > start and category[before] == category[last] != UNKNOWN,
-                    later_lasts=max(later_lasts - 1, 0),
-                    since_last=_FAR if at_last == UNKNOWN else (time[row] - time[at_last]) / HOUR,
-                    km=km[before_slot],
-                    like_trail=like_trail,
-                    like_day=shared_today / max(steps_today, step_of_day),
-                )
-                opens_place_day = is_first or day_of(clocks[end - 1 - previous]) != then_day
-                tallies.tally_visit(visit, present, when, opens_place_day)
-                tallies.tally_rhythm(visit, present, when)
-                tallies.tally_sequence(visit, when, approach)
-                if timed:
-                    tallies.tally_request_time(visit, present, when, absence.hours_before_now)
+            previous, absence = latest_row[slot], out.absence[first + slot]
+            is_first = previous == UNKNOWN
+            when = When(
+                clock=then,
+                day=then_day,
+                age=age,
+                steps=steps,
+                lately=tallies.weight_of(age, steps),
+                before_clock=before_clock,
+                before_day=before_day,
+                step_of_day=step_of_day,
+                wait=(time[row] - time[row - 1]) / HOUR if row > start else _FAR,
+                stay=(time[row + 1] - time[row]) / HOUR if steps else 1.0,
+                away=_FAR**2 if is_first else (time[row] - time[previous]) / HOUR,
+            )
+            approach = Approach(
+                from_last=before == last,
+                two_from_last=two_before == last,
+                two_from_second=two_before == second and second != UNKNOWN,
+                to_last=steps > 0 and poi[row + 1] == last,
+                from_itself=before == poi[row],
+                from_category=row > start and category[before] == category[last] != UNKNOWN,
+                later_lasts=max(later_lasts - 1, 0),
+                since_last=_FAR if at_last == UNKNOWN else (time[row] - time[at_last]) / HOUR,
+                km=km[before_slot] if row > start else _FAR,
+                like_trail=like_trail,
+                like_day=shared_today / max(steps_today, step_of_day),
+            )
+            opens_place_day = is_first or day_of(clocks[end - 1 - previous]) != then_day
+            tallies.tally_visit(visit, present, when, opens_place_day)
+            tallies.tally_rhythm(visit, present, when)
+            tallies.tally_sequence(visit, when, approach)
+            if timed:
+                tallies.tally_request_time(visit, present, when, absence.hours_before_now)
+            for column in range(len(values)):
+                sums[first + slot, column] += values[column]
+            if is_first:
                 for column in range(len(values)):
-                    sums[first + slot, column] += values[column]
-                if is_first:
-                    for column in range(len(values)):
-                        out.totals[query, 1, column] += values[column]
-                _note_absence(absence, is_first, age, steps)
-                latest_row[slot] = row
+                    out.totals[query, 1, column] += values[column]
+            _note_absence(absence, is_first, age, steps)
+            latest_row[slot] = row
             if slot == 0:
                 later_lasts, at_last = later_lasts - 1, row
             like_trail = like_trail * (0.7 if same_day else 0.2) + on_trail[slot]
@@ -197,11 +190,8 @@ def _tally(
             for column in range(len(values)):
                 out.totals[query, 0, column] += sums[entry, column]
         _describe_latest(moment, present, timed)
-        moment.history, moment.places, moment.last_visits = (
-            end - start,
-            places,
-            out.tally[first].visits,
-        )
+        moment.history, moment.places = end - start, places
+        moment.last_visits = out.tally[first].visits
         moment.last_is_new = moment.last_visits == 1
         moment.previous_gap = 1e3 if second == UNKNOWN else (time[end - 1] - time[end - 2]) / HOUR
         moment.previous_km = np.nan if second == UNKNOWN else km_between(points, last, second)

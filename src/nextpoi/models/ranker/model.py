@@ -1,14 +1,11 @@
 """The ranker on the model contract."""
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from nextpoi.data.arrays import Arrays, Ints
 from nextpoi.data.log import Log
-from nextpoi.data.queries import Eligibility, Queries
+from nextpoi.data.queries import Queries
 from nextpoi.models.contract import Fit, Model, Reason, Run, Shortlist
-from nextpoi.models.ranker.atlas import Atlas
 from nextpoi.models.ranker.evidence import Evidence, Index
 from nextpoi.models.ranker.network import NEW, OWN, Judge
 from nextpoi.models.ranker.options import RankerOptions
@@ -43,7 +40,6 @@ class Ranker(Model):
 
     def attach(self, log: Log) -> None:
         self._index = Index(log)
-        self._atlases: WeakKeyDictionary[Eligibility, Atlas] = WeakKeyDictionary()
 
     def score(self, queries: Queries) -> Shortlist:
         evidence = Evidence(self._index, queries.spans(), queries.places)
@@ -53,15 +49,10 @@ class Ranker(Model):
         passing = queries.allows(as_shortlist(len(queries), parts).pois).sum(axis=1)
         gathered = np.bincount(new.inside.query, minlength=len(queries))
         if len(short := np.flatnonzero(passing < np.maximum(queries.k, gathered // 2))):
-            atlas = self._atlas_under(queries.eligibility)
+            atlas = self._index.atlas_of(queries.eligibility.if_new)
             parts.append(beyond_the_candidates(self._new, evidence, queries, short, atlas, new))
         parts = [part._replace(chance=part.chance * own.rest[part.query]) for part in parts]
         return as_shortlist(len(queries), [own.inside, *parts])
-
-    def _atlas_under(self, rule: Eligibility) -> Atlas:
-        if rule not in self._atlases:
-            self._atlases[rule] = self._index.atlas_of(rule.if_new)
-        return self._atlases[rule]
 
     def explain(self, query: Queries, pois: Ints) -> list[list[Reason]]:
         evidence = Evidence(self._index, query.spans(), query.places)

@@ -9,7 +9,9 @@ from nextpoi.data.queries import Queries
 from nextpoi.models.contract import Shortlist
 from nextpoi.models.ranker.atlas import Atlas
 from nextpoi.models.ranker.candidates import Candidates
+from nextpoi.models.ranker.discovery import Discoveries
 from nextpoi.models.ranker.evidence import Described, Evidence
+from nextpoi.models.ranker.habits import LATEST_CHECKINS
 from nextpoi.models.ranker.network import Judge
 
 
@@ -57,16 +59,18 @@ def beyond_the_candidates(
     """
     evidence, rule, lists = evidence.about(short), queries.eligibility, []
     for query, near in zip(short.tolist(), evidence.seeds(atlas), strict=True):
-        past = np.unique(queries.history(query).poi)
+        history = queries.history(query).poi
+        past, visits = np.unique(history, return_counts=True)
+        past = past[np.argsort(-visits, kind="stable")]
         popular = atlas.by_visitors[: queries.k + len(past)]
         popular = popular[~np.isin(popular, past)][: queries.k]
-        long_ago = past[rule.if_visited[past]][: queries.k + 256]
-        lists.append(np.concatenate((near, popular, long_ago)))
+        long_ago = past[rule.if_visited[past] & (len(history) > LATEST_CHECKINS)]
+        lists.append(np.concatenate((near, popular, long_ago[: queries.k + LATEST_CHECKINS])))
     found = evidence.discover(Candidates.of_lists(lists), rule.if_new)
     width = np.int64(len(queries.places))
     keys = short[found.new.query()] * width + found.new.pois
     is_more = ~np.isin(keys, new.inside.query * width + new.inside.poi)
-    described = evidence.new_places(type(found)(found.new.where(is_more), found.links[is_more]))
+    described = evidence.new_places(Discoveries(found.new.where(is_more), found.links[is_more]))
     query, inside, _ = logits_of(judge, evidence, described)
     query = short[query]
     shares = np.exp(np.minimum(inside - new.log_total[query], 0))

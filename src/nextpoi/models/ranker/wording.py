@@ -41,12 +41,8 @@ def describe(group: str, facts: Facts) -> str | None:
             return f"visited by {_count(f['visitors'], 'other user')}"
         case "popularity":
             return "no one else goes there"
-        case "busy hours" if facts.timed and f["crowd_now"] > 1:
-            return "busy at this hour"
-        case "busy hours" if facts.has_history and not facts.timed and f["crowd_soon"] > 1:
-            return "busy in the hours after the latest check-in"
-        case "busy hours" if f["visitors"] and (facts.has_history or facts.timed):
-            return "the hours at which others visit"
+        case "busy hours" if facts.timed or facts.has_history:
+            return _busy_hours(facts)
         case "category" if facts.category and f["category_places"] > ("visits" in f):
             return f"the user goes to other {facts.category} places"
         case "category" if facts.category:
@@ -66,13 +62,25 @@ def _rhythm(facts: Facts) -> str:
         return "usually about this hour"
     if facts.timed and f["around_now"]:
         return f"{_times(f['around_now'])} about this hour"
-    if not facts.timed and f["visits"] > 1 and f["next_from_clock"] > f["lately"] / 2:
+    is_blind_habit = not facts.timed and f["visits"] > 2
+    if is_blind_habit and f["next_from_clock"] > f["lately"] / 2:
         return "often the next stop from this time of day"
-    if not facts.timed and f["hour_ahead"] + f["hours_ahead"] > f["lately"] / 3:
+    if is_blind_habit and f["hour_ahead"] + f["hours_ahead"] > f["lately"] / 3:
         return "often visited in the coming hours"
     if f["visits"] > 1 and f["opens_day"] > f["lately"] / 2:
         return "usually the first stop of a day"
     return "the days and hours of its visits"
+
+
+def _busy_hours(facts: Facts) -> str | None:
+    f, key = facts.features, "now" if facts.timed else "soon"
+    when = "at this hour" if facts.timed else "in the coming hours"
+    # A place's profile is drawn towards its category's, so only the excess is its own.
+    if f[f"crowd_{key}"] > max(1, f[f"category_{key}"]) * 1.05:
+        return f"busy {when}"
+    if facts.category and f[f"category_{key}"] > 1:
+        return f"{facts.category} places are busy {when}"
+    return "the hours at which others visit" if f["visitors"] else None
 
 
 def _sequence(f: dict[str, float]) -> str:
