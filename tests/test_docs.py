@@ -9,7 +9,8 @@ import pytest
 from nextpoi.cli.app import run
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *(f"docs/{n}.md" for n in ("data", "recommending", "evaluation", "models"))]
+WITH_EXAMPLES = ("data", "recommending", "evaluation", "models", "regions")
+PAGES = ["README.md", *(f"docs/{name}.md" for name in WITH_EXAMPLES)]
 
 
 @pytest.mark.parametrize("page", PAGES)
