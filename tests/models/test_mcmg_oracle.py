@@ -17,7 +17,7 @@ VARIANTS = [
     {"layers": 3, "dim": 64},
     {"heads": 3},
     {"blocks": 2, "heads": 2},
-    {"shared_blocks": False, "blocks": 2},
+    {"shared_blocks": True, "blocks": 2, "dim": 120},
     {"region_channel": False},
     {"category_channel": False},
     {"region_channel": False, "category_channel": False},

@@ -35,6 +35,17 @@ def test_without_validation_it_runs_every_epoch():
     assert trainer.network.weight.item() == pytest.approx(4, abs=1e-3)
 
 
+def test_the_average_is_what_is_validated_and_kept_but_not_what_is_trained():
+    trainer, seen = climbing_trainer(epochs=30, averaged_epochs=3), []
+    trainer.train(lambda: seen.append(trainer.network.weight.item()) or len(seen))
+    # A moving average over 3 steps trails a steady climb by 2.
+    assert seen[-1] == pytest.approx(28, abs=0.01)
+    assert trainer.network.weight.item() == seen[-1]
+    unvalidated = climbing_trainer(epochs=30, averaged_epochs=3)
+    unvalidated.train()
+    assert unvalidated.network.weight.item() == seen[-1]
+
+
 def test_each_epoch_sees_each_sample_once_in_a_new_order():
     trainer = climbing_trainer(batch_size=4)
     first, second = (np.concatenate(trainer.batches(epoch)).tolist() for epoch in (1, 2))

@@ -21,7 +21,7 @@ class Trainer:
     """Trains `network` to lower `loss`, a function of a batch of sample numbers.
 
     An epoch's batches follow from the seed and its number alone, so the whole state is the
-    network, the optimizers, the best weights and `fit`.
+    network, the optimizers, the average, the best weights and `fit`.
     """
 
     def __init__(
@@ -37,7 +37,9 @@ class Trainer:
         self.optimizers = self.make_optimizers()
         self._full_rates = [(g, g["lr"]) for o in self.optimizers for g in o.param_groups]
         self.epochs = run.epochs or options.epochs
-        self.fit = Fit()
+        self.fit, self.steps = Fit(), 0
+        self._weights = [parameter.data for parameter in network.parameters()]
+        self.average = [w.clone() for w in self._weights] if options.averaged_epochs else []
         self.best_weights: dict[str, Tensor] = {}
 
     def make_optimizers(self) -> list[torch.optim.Optimizer]:
@@ -59,7 +61,20 @@ class Trainer:
         loss.backward()
         for optimizer in self.optimizers:
             optimizer.step()
+        self.steps += 1
+        if self.average:
+            span = self.options.averaged_epochs * len(self.run.targets) / self.options.batch_size
+            # A young average is shorter, so that it soon forgets the random start.
+            share = 1 / max(1, min(span, self.steps / 4))
+            for average, weight in zip(self.average, self._weights, strict=True):
+                average.lerp_(weight, share)
         return loss.detach()
+
+    def _swap_with_average(self) -> None:
+        for average, weight in zip(self.average, self._weights, strict=False):
+            held = weight.clone()
+            weight.copy_(average)
+            average.copy_(held)
 
     def train(self, validate: Callable[[], float] | None = None, patience: int = 0) -> Fit:
         """Run until the epochs or the patience end, and leave the best weights in the network."""
@@ -68,6 +83,7 @@ class Trainer:
             started = perf_counter()
             loss = self._run_epoch(epoch)
             seconds = perf_counter() - started
+            self._swap_with_average()
             ndcg = validate() if validate else None
             self.fit.curve.append(Epoch(loss, ndcg, seconds))
             shown = "" if ndcg is None else f", validation NDCG@10 {ndcg:.4f}"
@@ -81,6 +97,8 @@ class Trainer:
                 self.best_weights = {k: v.clone() for k, v in self.network.state_dict().items()}
             elif epoch - self.fit.epochs >= patience:
                 break
+            self._swap_with_average()
+        self._swap_with_average()
         if self.best_weights:
             self.network.load_state_dict(self.best_weights)
         return self.fit

@@ -18,6 +18,8 @@ class StepOptions(Options):
     """Adam's step size."""
     weight_decay: float = Field(default=0.0, ge=0)
     """Adam's L2 penalty."""
+    averaged_epochs: float = Field(default=0.0, ge=0, le=1000)
+    """Validate and keep a moving average of the weights over about this many epochs; 0 for none."""
     precision: Precision = "auto"
     """Of training: float32, bfloat16, or auto for bfloat16 where the processor has it."""
 

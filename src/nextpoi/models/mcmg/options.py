@@ -1,4 +1,4 @@
-"""MCMG's options."""
+"""MCMG's options. The defaults were chosen on validation data."""
 
 from typing import Literal, Self
 
@@ -10,17 +10,17 @@ from nextpoi.models.training_options import TrainingOptions
 
 
 class MCMGOptions(TrainingOptions):
-    dim: int = Field(default=120, ge=1, le=2048)
-    """Width of the embeddings."""
+    dim: int = Field(default=192, ge=1, le=2048)
+    """Width of the embeddings; multiples of 32 are fastest."""
     layers: int = Field(default=1, ge=0, le=16)
     """Graph convolutions in the global encoder; 0 switches it off."""
     heads: int = Field(default=1, ge=1, le=64)
     """Attention heads. They must divide dim."""
     blocks: int = Field(default=1, ge=1, le=16)
     """Attention blocks, one after another."""
-    shared_blocks: bool = True
+    shared_blocks: bool = False
     """The channels use the same blocks."""
-    dropout: float = Field(default=0.5, ge=0, lt=1)
+    dropout: float = Field(default=0.75, ge=0, lt=1)
     """In the blocks."""
     graph_dropout: float = Field(default=0.5, ge=0, lt=1)
     """In the global encoder."""
@@ -44,10 +44,12 @@ class MCMGOptions(TrainingOptions):
     """Stop after this many epochs without a better validation NDCG@10; 0 runs them all."""
     batch_size: int = Field(default=512, ge=1)
     """Check-ins to predict in one step."""
-    learning_rate: float = Field(default=2.4e-3, gt=0)
+    learning_rate: float = Field(default=4e-3, gt=0)
     """Adam's step size."""
-    weight_decay: float = Field(default=1e-4, ge=0)
+    weight_decay: float = Field(default=4e-5, ge=0)
     """Adam's L2 penalty."""
+    averaged_epochs: float = Field(default=5.0, ge=0, le=1000)
+    """Validate and keep a moving average of the weights over about this many epochs; 0 for none."""
 
     @model_validator(mode="after")
     def _heads_divide_dim(self) -> Self:
