@@ -1,6 +1,6 @@
 """Places that a user has not been to, gathered from where others went."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -108,6 +108,8 @@ def _discover(
                 out.new.pois[count], out.links[count] = linked[slot], links[slot]
                 is_open[slot], count = False, count + 1
         out.new.starts[query + 1] = count
+        for entry in range(out.new.starts[query], count):
+            _compare_visitors(crowd, out.new.pois[entry], user, met, out.links[entry])
         table.fill(UNKNOWN)
         met.table.fill(UNKNOWN)
         for slot in range(used):
@@ -149,6 +151,23 @@ def _meet(crowd: Crowd, habits: Habits, first: int, end: int, user: int, met: _M
             crowd.haunt_starts[other + 1] - crowd.haunt_starts[other] + 10
         )
     return count
+
+
+@register_jitable(error_model="numpy")
+def _compare_visitors(crowd: Crowd, place: int, user: int, met: _Met, link: Any) -> None:
+    """How like the user a place's latest visitors are, whether or not they are among the peers."""
+    if place >= len(crowd.place_periods):
+        return
+    asked, total = 0, 0.0
+    for index in range(crowd.visitor_starts[place], crowd.visitor_starts[place + 1]):
+        if crowd.visitors[index] != user:
+            slot = slot_of(met.table, crowd.visitors[index])
+            likeness = 0.0 if slot == UNKNOWN else met.likeness[slot]
+            link.likest_visitor = max(link.likest_visitor, likeness)
+            asked, total = asked + 1, total + likeness
+            if asked == _VISITORS_ASKED:
+                break
+    link.visitors_likeness = total / (asked + 2)
 
 
 @register_jitable(error_model="numpy")

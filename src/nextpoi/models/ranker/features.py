@@ -61,6 +61,7 @@ ABSENCE = (
 LINKS = (
     *_named("others", 0.1, "others_next others_soon others_around others_before others_trail"),
     *_named("peers", 0.003, "peers close_peers peers_around"),
+    *_named("peers", 0.001, "visitors_likeness likest_visitor"),
     *_named("peers", 0.5, "peer_count"),
 )
 # Of any candidate; see `distances.py` and `standing.py`.
