@@ -2,7 +2,7 @@
 
     python -m benchmarks.mcmg_scale
 
-Each has four check-ins for a place. `train` runs one epoch with validation and one without.
+Each has three check-ins for two places. `train` runs one epoch with validation and one without.
 """
 
 import argparse
@@ -14,12 +14,12 @@ from benchmarks.processes import run_nextpoi
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pois", type=int, nargs="+", default=[25_000, 50_000, 100_000])
+    parser.add_argument("--pois", type=int, nargs="+", default=[25_000, 100_000])
 
     with tempfile.TemporaryDirectory() as folder:
         log, model = Path(folder, "log.parquet"), Path(folder, "model.nextpoi")
         for pois in parser.parse_args().pois:
-            run_nextpoi("simulate", "-o", log, "--checkins", 4 * pois, "--pois", pois)
+            run_nextpoi("simulate", "-o", log, "--checkins", pois * 3 // 2, "--pois", pois)
             trained = run_nextpoi("train", log, "-o", model, "--model", "mcmg", "--set", "epochs=1")
             print(f"{pois:9,} places: {trained.seconds:5.0f} s, peak {trained.peak_mb:6,.0f} MB")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -35,16 +35,11 @@ def update(
     """
     with _rewriting(model, output, file, pois) as recommender:
         done = recommender.update(file, pois=pois, **(reading or Reading()).keywords())
-    if as_json:
-        display.print_json(
-            {"output": str(output or model), **recommender.log.sizes(), **done.to_dict()}
-        )
-        return
-    display.say(
+    summary = (
         f"Added {done.added_checkins:,} check-ins, {done.new_users:,} users and {done.new_pois:,} "
         f"POIs; {done.already_held:,} check-ins were there already."
     )
-    _say_saved(recommender, output or model, done.notes)
+    _report(summary, done.to_dict(), recommender, output or model, as_json)
 
 
 def forget(
@@ -64,16 +59,11 @@ def forget(
     """
     with _rewriting(model, output) as recommender:
         done = recommender.forget(user)
-    if as_json:
-        display.print_json(
-            {"output": str(output or model), **recommender.log.sizes(), **done.to_dict()}
-        )
-        return
-    display.say(
+    summary = (
         f"Removed user {user}, their {done.removed_checkins:,} check-ins, and "
         f"{done.removed_pois:,} POIs that no one else had visited."
     )
-    _say_saved(recommender, output or model, done.notes)
+    _report(summary, done.to_dict(), recommender, output or model, as_json)
 
 
 @contextmanager
@@ -87,6 +77,12 @@ def _rewriting(model: Path, output: Path | None, *inputs: Path | None) -> Iterat
         recommender.save(output or model)
 
 
-def _say_saved(recommender: "Recommender", path: Path, notes: list[str]) -> None:
-    display.say(f"Saved {path}: {display.sizes(recommender.log.sizes())}")
-    display.show_notes(notes)
+def _report(
+    summary: str, done: dict[str, Any], recommender: "Recommender", path: Path, as_json: bool
+) -> None:
+    sizes = recommender.log.sizes()
+    if as_json:
+        display.print_json({"output": str(path), **sizes, **done})
+        return
+    display.say(f"{summary}\nSaved {path}: {display.sizes(sizes)}")
+    display.show_notes(done["notes"])

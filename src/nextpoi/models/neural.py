@@ -71,12 +71,13 @@ class NeuralModel(Model, Generic[Scorer]):
 
     def fit(self, log: Log, run: Run) -> Fit:
         self.check_targets(log, run)
+        self._drop_scorer()
         with seeded(run.seed, choose_device(run.device)):
             network = self.build(log)
             for note in network.notes:
                 run.progress.say(note)
-            trainer = self.trainer(network, log, run)
-            fit = trainer.train(self._validation(network, run), self.options.patience)
+            validate = self._validation(network, run)
+            fit = self.trainer(network, log, run).train(validate, self.options.patience)
         self._freeze(network)
         fit.notes += network.notes
         return fit
@@ -87,12 +88,19 @@ class NeuralModel(Model, Generic[Scorer]):
 
         def score_current_weights() -> float:
             self._freeze(network)
-            return validate(self)
+            ndcg = validate(self)
+            self._drop_scorer()
+            return ndcg
 
         return score_current_weights
 
+    def _drop_scorer(self) -> None:
+        """Its float64 tables would add to training's peak memory."""
+        vars(self).pop("_scorer", None)
+
     @torch.no_grad()
     def _freeze(self, network: Network[Scorer]) -> None:
+        network.zero_grad()
         self._serve(network.eval().scorer())
 
     def _serve(self, scorer: Scorer) -> None:

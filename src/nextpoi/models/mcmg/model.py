@@ -15,7 +15,7 @@ from nextpoi.models.mcmg.options import MCMGOptions
 from nextpoi.models.neural import NeuralModel, log_popularity
 from nextpoi.models.shares import by_popularity, shares_of_score
 
-_TABLES = ("places", "targets", "log_popularity")
+_TABLES = ("places", "raw", "log_popularity")
 
 
 class MCMG(NeuralModel[MCMGScorer]):

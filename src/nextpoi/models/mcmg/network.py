@@ -84,8 +84,12 @@ class Channels(nn.Module):
     def _inputs(self, days: Days, places: Tensor) -> Tensor:
         """Maps act on the tables, and a check-in sums their rows. The unknown adds nothing."""
         known = np.unique(days.poi[days.poi < len(places)])
-        own = {"poi": places.index_select(0, torch.from_numpy(known).to(places.device))}
-        codes = days._asdict() | {"poi": known.searchsorted(days.poi)}
+        # Every new shape leaves a compiled product in PyTorch's cache, so shapes are rounded up.
+        rows = np.append(known, np.arange(-len(known) % 128) % len(places))
+        own = {"poi": places.index_select(0, torch.from_numpy(rows).to(places.device))}
+        codes = days._asdict() | {
+            "poi": np.where(days.poi < len(places), known.searchsorted(days.poi), -1)
+        }
         mapped, first = [self.tables["position"]], len(self.tables["position"])
         columns = np.full((len(self.names), len(days.poi), 4), -1)
         columns[:, :, 0] = days.position
@@ -100,10 +104,10 @@ class Channels(nn.Module):
 
 
 class MCMGScorer(nn.Module):
-    """`places` is the global encoder's output, and `targets` what queries are scored against."""
+    """`places` is the global encoder's output. `raw` is kept only to be scored against."""
 
     places: Tensor
-    targets: Tensor
+    raw: Tensor
     log_popularity: Tensor
 
     def __init__(
@@ -113,6 +117,10 @@ class MCMGScorer(nn.Module):
         for name, table in tables.items():
             self.register_buffer(name, table)
         self.channels, self.regions, self.options = channels, regions, options
+
+    @property
+    def targets(self) -> Tensor:
+        return self.places if self.options.score_against == "encoded" else self.raw
 
     def states(self, queries: Queries) -> tuple[Tensor, Tensor]:
         """For queries that have a history."""
@@ -152,7 +160,8 @@ class MCMGNetwork(Network[MCMGScorer]):
 
     def scorer(self) -> MCMGScorer:
         places, targets = self._tables()
-        tables = {"places": places, "targets": targets, "log_popularity": self.log_popularity}
+        raw = targets[: 0 if self.options.score_against == "encoded" else None]
+        tables = {"places": places, "raw": raw, "log_popularity": self.log_popularity}
         copies = {name: table.clone() for name, table in tables.items()}
         return MCMGScorer(copies, deepcopy(self.channels), self.regions, self.options)
 

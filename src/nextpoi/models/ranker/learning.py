@@ -49,7 +49,7 @@ def learn(index: Index, log: Log, options: RankerOptions, run: Run) -> tuple[Jud
         with seeded(run.seed, device):
             dim = options.dim if choice is OWN else -(-options.dim // 2)
             network = _Network(choice, examples, dim).to(device)
-            fit = _Trainer(choice, network, examples, options, run).train(None)
+            fit = _Trainer(choice, network, examples, options, run).train()
         weights = {name: w.detach().cpu().numpy() for name, w in network.weights.items()}
         judge = Judge(examples.scaling, examples.context_scaling, weights)
         return judge, fit, np.flatnonzero(examples.answer == examples.offsets.shape[1])
@@ -65,9 +65,14 @@ def learn(index: Index, log: Log, options: RankerOptions, run: Run) -> tuple[Jud
 
 def _powers(prior: dict[str, float], scaling: Scaling) -> Tensor:
     powers = [prior.get(feature.name, 0.0) for feature in scaling.features]
-    return torch.tensor(powers * np.nan_to_num(scaling.spread, posinf=0), dtype=torch.float32)[
-        :, None
-    ]
+    spread = np.nan_to_num(scaling.spread, posinf=0)
+    return torch.tensor(powers * spread, dtype=torch.float32)[:, None]
+
+
+def _units(scaling: Scaling) -> Tensor:
+    """What one stored step of each feature is worth: without a request time, and with one."""
+    is_seen = np.stack((~scaling.is_timed, np.ones_like(scaling.is_timed)))
+    return torch.tensor(is_seen / STEPS_PER_UNIT, dtype=torch.float32)
 
 
 def _uniform(rows: int, columns: int, gain: float = 1.0) -> Tensor:
@@ -123,12 +128,7 @@ class _Trainer(Trainer):
         size = min(options.batch_size, -(-count // _FEWEST_STEPS_PER_EPOCH))
         self.weights, self.dtype = network.weights, choose_dtype(options.precision, device)
         self.arrays = [torch.from_numpy(array).to(device) for array in examples[:4]]
-        self.units = [
-            torch.tensor(np.stack((~s.is_timed, np.ones_like(s.is_timed))) / STEPS_PER_UNIT).to(
-                device, torch.float32
-            )
-            for s in (examples.scaling, examples.context_scaling)
-        ]
+        self.units = [_units(s).to(device) for s in (examples.scaling, examples.context_scaling)]
         options = options.model_copy(update={"batch_size": size})
         run = replace(run, targets=np.arange(count))
         super().__init__(f"ranker, {choice.name} places", network, self._loss, options, run)
@@ -156,7 +156,7 @@ class _Trainer(Trainer):
         device = self.arrays[0].device
         rows = torch.from_numpy(batch).to(device, non_blocking=True)
         inputs, context, offsets, answer = (array.index_select(0, rows) for array in self.arrays)
-        # Every other query is asked without its time, so one network serves both kinds.
+        # Half of the queries are asked without their time, so one network serves both kinds.
         timed = torch.randint(2, (len(batch),), device=device)
         per_step, context_per_step = (units[timed].to(self.dtype) for units in self.units)
         w = {name: weight.to(self.dtype) for name, weight in self.weights.items()}
