@@ -63,9 +63,9 @@ class Trainer:
             optimizer.step()
         self.steps += 1
         if self.average:
-            span = self.options.averaged_epochs * len(self.run.targets) / self.options.batch_size
+            per_epoch = max(1, len(self.run.targets) / self.options.batch_size)
             # A young average is shorter, so that it soon forgets the random start.
-            share = 1 / max(1, min(span, self.steps / 4))
+            share = 1 / max(1, min(self.options.averaged_epochs * per_epoch, self.steps / 4))
             for average, weight in zip(self.average, self._weights, strict=True):
                 average.lerp_(weight, share)
         return loss.detach()
