@@ -31,6 +31,17 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep each of PyTorch's operations to one thread for a while."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     """bfloat16 only where there are instructions for it; emulated, it is slower than float32."""
     if precision != "auto":

@@ -1,5 +1,6 @@
 """Training the two networks. This alone of the ranker needs PyTorch."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from nextpoi.data.arrays import Ints
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries, Spans
 from nextpoi.models.contract import Fit, Run
-from nextpoi.models.devices import choose_device, choose_dtype, seeded
+from nextpoi.models.devices import choose_device, choose_dtype, one_thread
 from nextpoi.models.ranker.evidence import Index
 from nextpoi.models.ranker.examples import STEPS_PER_UNIT, Examples, make_examples
 from nextpoi.models.ranker.network import (
@@ -26,6 +27,7 @@ from nextpoi.models.ranker.network import (
 )
 from nextpoi.models.ranker.options import RankerOptions
 from nextpoi.models.training import Trainer
+from nextpoi.progress import Progress
 
 # This share of the queries is also asked with no history, as a new user would ask.
 _WITHOUT_HISTORY = 0.02
@@ -43,24 +45,33 @@ def learn(index: Index, log: Log, options: RankerOptions, run: Run) -> tuple[Jud
     spans, targets = Queries.before(log, rows, time_given=True).spans(), log.checkins.poi[rows]
     device = choose_device(run.device)
 
-    def train(choice: Choice, spans: Spans, targets: Ints) -> tuple[Judge, Fit, Ints]:
-        with run.progress.bar(f"ranker, features of {choice.name} places", len(targets)) as advance:
-            examples = make_examples(choice, index, spans, log.places, targets, run.seed, advance)
-        with seeded(run.seed, device):
-            dim = options.dim if choice is OWN else -(-options.dim // 2)
-            network = _Network(choice, examples, dim).to(device)
-            fit = _Trainer(choice, network, examples, options, run).train()
+    def train(choice: Choice, examples: Examples, run: Run) -> tuple[Judge, Fit]:
+        dim = options.dim if choice is OWN else -(-options.dim // 2)
+        network = _Network(choice, examples, dim, run.seed).to(device)
+        fit = _Trainer(network, examples, options, run).train()
         weights = {name: w.detach().cpu().numpy() for name, w in network.weights.items()}
-        judge = Judge(examples.scaling, examples.context_scaling, weights)
-        return judge, fit, np.flatnonzero(examples.answer == examples.offsets.shape[1])
+        return Judge(examples.scaling, examples.context_scaling, weights), fit
 
-    own, fit, went_elsewhere = train(OWN, spans, targets)
+    with run.progress.bar("ranker, features", len(targets)) as advance:
+        examples = make_examples(OWN, index, spans, log.places, targets, run.seed, advance)
+    went_elsewhere = np.flatnonzero(examples.answer == examples.offsets.shape[1])
     strangers = np.sort(rng.permutation(len(rows))[: int(np.ceil(len(rows) * _WITHOUT_HISTORY))])
-    asked = np.concatenate((went_elsewhere, strangers))
-    spans = spans.take(asked)
-    start = np.where(np.arange(len(asked)) < len(went_elsewhere), spans.start, spans.end)
-    new, _, _ = train(NEW, Spans.of(*spans._replace(start=start)), targets[asked])
-    return own, new, fit
+
+    def train_new() -> Judge:
+        asked = np.concatenate((went_elsewhere, strangers))
+        some = spans.take(asked)
+        start = np.where(np.arange(len(asked)) < len(went_elsewhere), some.start, some.end)
+        some = Spans.of(*some._replace(start=start))
+        found = make_examples(
+            NEW, index, some, log.places, targets[asked], run.seed, lambda _: None
+        )
+        return train(NEW, found, replace(run, progress=Progress()))[0]
+
+    # Steps this small gain little from a second thread, so each network gets a core of its own.
+    with one_thread(), ThreadPoolExecutor(1) as beside:
+        new = beside.submit(train_new)
+        own, fit = train(OWN, examples, run)
+        return own, new.result(), fit
 
 
 def _powers(prior: dict[str, float], scaling: Scaling) -> Tensor:
@@ -75,32 +86,32 @@ def _units(scaling: Scaling) -> Tensor:
     return torch.tensor(is_seen / STEPS_PER_UNIT, dtype=torch.float32)
 
 
-def _uniform(rows: int, columns: int, gain: float = 1.0) -> Tensor:
-    return torch.empty(rows, columns).uniform_(-1, 1) * gain * rows**-0.5
-
-
 class _Network(nn.Module):
     """Starts at the choice's prior, with the rest as likely on average as it turned out to be."""
 
-    def __init__(self, choice: Choice, examples: Examples, dim: int) -> None:
+    def __init__(self, choice: Choice, examples: Examples, dim: int, seed: int) -> None:
         super().__init__()
+        self.random = torch.Generator().manual_seed(seed)
         features, context = len(choice.features), examples.context.shape[1]
         direct = _powers(choice.prior, examples.scaling)
         rest_direct = _powers(choice.rest_prior, examples.context_scaling)
         self.weights = nn.ParameterDict(
             {
-                "context": _uniform(context, dim),
-                "first": _uniform(features, dim),
-                "second": _uniform(dim, dim),
-                "shift": _uniform(dim, dim, 0.3),
-                "last": _uniform(dim, 1, 0.1),
-                "rest": _uniform(dim, 1, 0.1),
+                "context": self._uniform(context, dim),
+                "first": self._uniform(features, dim),
+                "second": self._uniform(dim, dim),
+                "shift": self._uniform(dim, dim, 0.3),
+                "last": self._uniform(dim, 1, 0.1),
+                "rest": self._uniform(dim, 1, 0.1),
                 "direct": direct,
                 "rest_direct": rest_direct,
                 "rest_bias": _even_odds(examples, direct, rest_direct),
                 **{f"{layer}_bias": torch.zeros(dim) for layer in _HIDDEN_LAYERS},
             }
         )
+
+    def _uniform(self, rows: int, columns: int, gain: float = 1.0) -> Tensor:
+        return torch.empty(rows, columns).uniform_(-1, 1, generator=self.random) * gain * rows**-0.5
 
 
 def _even_odds(examples: Examples, direct: Tensor, rest_direct: Tensor) -> Tensor:
@@ -118,7 +129,6 @@ class _Trainer(Trainer):
 
     def __init__(
         self,
-        choice: Choice,
         network: _Network,
         examples: Examples,
         options: RankerOptions,
@@ -127,11 +137,12 @@ class _Trainer(Trainer):
         count, device = len(examples.answer), network.weights["first"].device
         size = min(options.batch_size, -(-count // _FEWEST_STEPS_PER_EPOCH))
         self.weights, self.dtype = network.weights, choose_dtype(options.precision, device)
+        self.random = network.random
         self.arrays = [torch.from_numpy(array).to(device) for array in examples[:4]]
         self.units = [_units(s).to(device) for s in (examples.scaling, examples.context_scaling)]
         options = options.model_copy(update={"batch_size": size})
         run = replace(run, targets=np.arange(count))
-        super().__init__(f"ranker, {choice.name} places", network, self._loss, options, run)
+        super().__init__("ranker", network, self._loss, options, run)
 
     def make_optimizers(self) -> list[torch.optim.Optimizer]:
         rate, decay, w = self.options.learning_rate, self.options.weight_decay, self.weights
@@ -157,7 +168,7 @@ class _Trainer(Trainer):
         rows = torch.from_numpy(batch).to(device, non_blocking=True)
         inputs, context, offsets, answer = (array.index_select(0, rows) for array in self.arrays)
         # Half of the queries are asked without their time, so one network serves both kinds.
-        timed = torch.randint(2, (len(batch),), device=device)
+        timed = torch.randint(2, (len(batch),), generator=self.random).to(device)
         per_step, context_per_step = (units[timed].to(self.dtype) for units in self.units)
         w = {name: weight.to(self.dtype) for name, weight in self.weights.items()}
         shift, rest = read_context(w, context.to(self.dtype).mul_(context_per_step), F.silu)
