@@ -43,6 +43,12 @@ def starts_of(lengths: Ints | Bools) -> Ints:
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 
 
+def cross_counts(rows: Ints, columns: Ints, height: int, width: int) -> Ints:
+    """How often each pair of codes occurs, as a dense table."""
+    counts = np.bincount(rows.astype(np.int64) * width + columns, minlength=height * width)
+    return counts.astype(np.int32).reshape(height, width)
+
+
 def changes(*columns: NDArray[Any]) -> Bools:
     """True at the first row, and wherever a column differs from the row before."""
     changed = np.zeros(len(columns[0]), bool)

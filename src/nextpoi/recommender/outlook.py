@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextpoi.data.arrays import Bools, Ints
+from nextpoi.data.arrays import Bools
 from nextpoi.data.queries import Queries
 from nextpoi.data.regions import shown_positions
 from nextpoi.errors import OptionError
-from nextpoi.models.contract import Model, Side
+from nextpoi.models.contract import Model, Side, SideScores
 
 
 @dataclass(frozen=True)
@@ -27,29 +27,37 @@ class LikelyRegion:
     lon: float | None
 
 
-def likely_categories(model: Model, query: Queries, public: Bools) -> list[LikelyCategory]:
-    _, best = _likeliest(model, query, public, "category")
-    return [LikelyCategory(name, chance) for _, name, chance in best]
+def outlook(
+    model: Model, query: Queries, public: Bools, *, category: bool, region: bool
+) -> tuple[list[LikelyCategory], list[LikelyRegion]]:
+    """Whichever are asked for, from one pass of the model."""
+    if category:
+        _require(model, "category", "categories")
+    if region:
+        _require(model, "region", "coordinates")
+    scores, categories, regions = model.score_sides(query), [], []
+    if category:
+        best = _likeliest(scores["category"], query, public)
+        categories = [LikelyCategory(name, chance) for _, name, chance in best]
+    if region:
+        of_place, best = scores["region"].of_place, _likeliest(scores["region"], query, public)
+        positions = shown_positions(query.places, of_place, public, of_place.max() + 1)
+        regions = [LikelyRegion(name, chance, *positions[n]) for n, name, chance in best]
+    return categories, regions
 
 
-def likely_regions(model: Model, query: Queries, public: Bools) -> list[LikelyRegion]:
-    of_place, best = _likeliest(model, query, public, "region")
-    positions = shown_positions(query.places, of_place, public, of_place.max() + 1)
-    return [LikelyRegion(name, chance, *positions[number]) for number, name, chance in best]
-
-
-def _likeliest(
-    model: Model, query: Queries, public: Bools, side: Side
-) -> tuple[Ints, list[tuple[int, str, float]]]:
+def _require(model: Model, side: Side, needed: str) -> None:
     if side not in model.sides:
-        needed = {"category": "categories", "region": "coordinates"}[side]
         raise OptionError(
             f"This {model.name} model does not predict the next {side}. Train --model mcmg, with "
             f"its {side} channel on, on a log that has {needed}."
         )
-    [chances], of_place, names = model.score_sides(query)[side]
+
+
+def _likeliest(scores: SideScores, query: Queries, public: Bools) -> list[tuple[int, str, float]]:
+    [chances], of_place, names = scores
     order = np.argsort(-chances, kind="stable")
     # The name of one that holds only other people's private places could give those away.
     shown = of_place[np.append(np.flatnonzero(public), query.history(0).poi)]
     best = order[np.isin(order, shown)][: query.k].tolist()
-    return of_place, [(number, names[number], float(chances[number])) for number in best]
+    return [(number, names[number], float(chances[number])) for number in best]

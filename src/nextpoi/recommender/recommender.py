@@ -27,7 +27,7 @@ from nextpoi.reading.writing import describe_places, texts
 from nextpoi.recommender.answers import Answer, Recommendation, in_one_line
 from nextpoi.recommender.histories import Histories
 from nextpoi.recommender.model_file import read_model_file, write_model_file
-from nextpoi.recommender.outlook import likely_categories, likely_regions
+from nextpoi.recommender.outlook import outlook
 from nextpoi.recommender.requests import QueryMaker, Request
 from nextpoi.recommender.updates import Forgotten, Updated, check_same_clock
 
@@ -131,11 +131,11 @@ class Recommender:
         if request.explain:
             explained = map(Recommendation.explained_by, answer, self.model.explain(queries, pois))
             answer = replace(answer, recommendations=list(explained))
-        public = self._maker.public
-        if next_category:
-            answer = replace(answer, next_category=likely_categories(self.model, queries, public))
-        if next_region:
-            answer = replace(answer, next_region=likely_regions(self.model, queries, public))
+        if next_category or next_region:
+            categories, regions = outlook(
+                self.model, queries, self._maker.public, category=next_category, region=next_region
+            )
+            answer = replace(answer, next_category=categories, next_region=regions)
         return answer
 
     def recommend_all(

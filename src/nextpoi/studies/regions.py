@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array
 
-from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, changes
+from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, changes, cross_counts
 from nextpoi.data.clock import HOUR
 from nextpoi.data.geometry import distances_km
 from nextpoi.data.log import Log
@@ -154,7 +154,7 @@ def _ranks(values: Floats | Ints) -> Ints:
 
 def _tally(group: Ints, answers: Ints, groups: int, width: int) -> Ints:
     given = (answers != UNKNOWN) & (group != UNKNOWN)
-    return _counts(group[given], answers[given], groups, width).toarray()
+    return cross_counts(group[given], answers[given], groups, width)
 
 
 def _shares(counts: Ints) -> list[Share]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numba.extending import register_jitable
 
-from nextpoi.data.arrays import Ints, kernel, read_only, starts_of
+from nextpoi.data.arrays import Ints, cross_counts, kernel, read_only, starts_of
 from nextpoi.data.log import Log
 from nextpoi.models.ranker.rhythm import PERIODS, periods_of
 
@@ -93,21 +93,16 @@ class Crowd(NamedTuple):
             visitor_starts=starts_of(np.bincount(poi[latest], minlength=places)),
             haunts=poi[by_user],
             haunt_starts=starts_of(np.bincount(user[by_user], minlength=len(end))),
-            place_periods=_table(poi[counted], period[counted], places, PERIODS),
+            place_periods=cross_counts(poi[counted], period[counted], places, PERIODS),
             category_visitors=np.bincount(kind[latest], minlength=kinds),
-            category_periods=_table(kind[counted], period[counted], kinds, PERIODS),
-            category_pairs=_table(kind[follows], kind[follows + 1], kinds, kinds),
+            category_periods=cross_counts(kind[counted], period[counted], kinds, PERIODS),
+            category_pairs=cross_counts(kind[follows], kind[follows + 1], kinds, kinds),
         )
         return cls(crowd.checkins, *map(read_only, crowd[1:]))
 
 
 def _grouped(values: Ints, groups: Ints, size: int) -> tuple[Ints, Ints]:
     return values[np.argsort(groups, kind="stable")], starts_of(np.bincount(groups, minlength=size))
-
-
-def _table(rows: Ints, columns: Ints, height: int, width: int) -> Ints:
-    counts = np.bincount(rows.astype(np.int64) * width + columns, minlength=height * width)
-    return counts.astype(np.int32).reshape(height, width)
 
 
 @kernel()

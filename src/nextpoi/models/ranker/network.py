@@ -108,9 +108,10 @@ class Judge:
         self._weights = {name: array.astype(np.float64) for name, array in weights.items()}
 
     def logits(
-        self, inputs: Floats, context: Floats, query: Ints, timed: bool
+        self, values: Floats, context: Floats, query: Ints, timed: bool
     ) -> tuple[Floats, Floats]:
-        """`inputs` are scaled already, and `context` is not."""
+        """Of each row of features, and of each query's rest. `query` says whose a row is."""
+        inputs = self.scaling(values, timed)
         scaled = self.context_scaling(context, timed).astype(np.float64)
         shift, rest = read_context(self._weights, scaled, _silu)
         inside = np.empty(len(inputs))

@@ -55,9 +55,7 @@ def effects_of(
         # sequence are swapped as shares of them.
         lately = np.where(is_swapped, values[_LATELY], usual[_LATELY]).clip(1e-9)
         mixed[:, : len(TALLY)] *= (lately[:, [_LATELY]] / lately)[:, : len(TALLY)]
-    scores, _ = judge.logits(
-        scaling(mixed, timed), evidence.context, np.zeros(len(mixed), int), timed
-    )
+    scores, _ = judge.logits(mixed, evidence.context, np.zeros(len(mixed), int), timed)
     gains = np.diff(scores.reshape(len(turns), -1), axis=1)
     effects = np.take_along_axis(gains, turns, axis=1).mean(axis=0)
     return dict(zip(groups.tolist(), effects.tolist(), strict=True))

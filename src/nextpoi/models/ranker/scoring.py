@@ -35,9 +35,7 @@ def logits_of(
     judge: Judge, evidence: Evidence, described: Described
 ) -> tuple[Ints, Floats, Floats]:
     query, timed = described.candidates.query(), bool(evidence.spans.timed.any())
-    return query, *judge.logits(
-        judge.scaling(described.values, timed), evidence.context, query, timed
-    )
+    return query, *judge.logits(described.values, evidence.context, query, timed)
 
 
 def shares_of(judge: Judge, evidence: Evidence, described: Described) -> Shares:
