@@ -31,19 +31,23 @@ def read(
     utc: bool = False,
     time_format: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     skip_bad_rows: bool = False,
     drop_duplicates: bool = False,
 ) -> Log:
     """Read check-ins. `log.summary()` tells what was understood and assumed.
 
     Args:
-        source: A CSV or Parquet file, or a pandas or polars frame.
+        source: A file (text, JSON, Parquet or xlsx, perhaps compressed), `-` for standard input,
+            or a pandas or polars frame. Or a list of those, or ready-made parts, as in
+            `{"train": ..., "validation": ..., "test": ...}`.
         columns: Role to column name, such as `{"poi": "venue"}`, where the names are not plain.
         pois: A table of places, as a file or a frame.
         timezone: Where the check-ins happened, such as `Asia/Tokyo`, if the data has no offsets.
         utc: Times without a zone are UTC, not local.
-        time_format: A strftime pattern, for times that are neither ISO 8601 nor Unix time.
+        time_format: `day-first`, `month-first` or a strftime pattern, if the times do not say.
         encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
+        sheet: Which sheet of a workbook, if several hold check-ins.
         skip_bad_rows: Set aside the rows that cannot be used, rather than refuse the table.
         drop_duplicates: Keep one of the rows that share a user, place and instant.
     """
@@ -53,6 +57,7 @@ def read(
         utc=utc,
         time_format=time_format,
         encoding=encoding,
+        sheet=sheet,
         skip_bad_rows=skip_bad_rows,
         drop_duplicates=drop_duplicates,
     )
@@ -99,7 +104,7 @@ def evaluate(
     log: Any,
     models: str | Model | Iterable[str | Model] = (DEFAULT_MODEL, "frequent"),
     *,
-    protocol: str = "timeline",
+    protocol: str | None = None,
     thresholds: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
     part: str = "test",
@@ -115,7 +120,8 @@ def evaluate(
     Args:
         log: What `read` returns, or anything that it reads without options.
         models: Names or instances, your own included. Instances are copied.
-        protocol: `timeline`, `per-user`, `daily` or `getnext`.
+        protocol: `timeline`, `per-user`, `daily`, `getnext` or `given`. The default is `timeline`,
+            or `given` for a log that was read from ready-made parts.
         thresholds: The protocol's own, such as `{"min_poi_checkins": 30}`.
         options: For every model that has them, or in a table under one model's name.
         part: Score `validation` while you make choices, and `test` to report.
@@ -129,11 +135,12 @@ def evaluate(
     if isinstance(models, str):
         models = models.split(",")
     fresh = make_models(models if isinstance(models, Iterable) else [models], options)
-    rules = make_protocol(protocol, thresholds)
+    log = _as_log(log)
+    rules = make_protocol(protocol, thresholds, log)
     settings = EvaluationSettings(
         part=part, time_given=time_given, new_only=new_only, seeds=seeds, seed=seed, device=device
     )
-    return Harness(_as_log(log), rules, settings, Progress(progress)).evaluate(fresh)
+    return Harness(log, rules, settings, Progress(progress)).evaluate(fresh)
 
 
 def regions(log: Any, regions: int | None = None) -> RegionAnalysis:

@@ -1,11 +1,10 @@
 """Spreading work that releases the GIL over the cores."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
-
-from numba import config
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -14,9 +13,17 @@ Result = TypeVar("Result")
 _MOST_THREADS = 8
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """As `map`, with only a few results waiting at a time. NUMBA_NUM_THREADS limits the threads."""
-    threads = min(config.NUMBA_NUM_THREADS, _MOST_THREADS, len(items))
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Result]:
+    """As `map`, with a few items in hand at a time, in NUMBA_NUM_THREADS threads by default."""
+    if threads is None:
+        from numba import config  # slow to import, and reading a log does not need it
+
+        threads = config.NUMBA_NUM_THREADS
+    items = iter(items)
+    first = list(islice(items, min(threads, _MOST_THREADS)))
+    threads, items = len(first), chain(first, items)
     if threads < 2:
         yield from map(work, items)
         return

@@ -33,6 +33,21 @@ def test_a_home_stays_a_home_whatever_else_it_is_called():
     assert log.places.category[0] == "Home"
 
 
+@pytest.mark.parametrize("position", [(0.0, 0.0), (-1.0, -1.0), (-999.0, -999.0), (None, 5.0)])
+def test_a_placeholder_position_is_missing(position):
+    log = make_log([("u", "a", 0, *position), ("u", "b", 1, 1.0, 2.0)], extra=["lat", "lon"])
+    assert rows_of(log, "lat", "lon") == [(None, None), (1, 2)]
+
+
+@pytest.mark.parametrize(("lat", "lon"), [(40.7, -74.0), (48.85, 2.35), (35.7, 139.7)])
+def test_swapped_coordinates_are_named_and_cannot_be_skipped(lat, lon):
+    rows = [("u", f"p{n}", n, lon + n / 1000, lat) for n in range(9)] + [("u", "x", 0, None, None)]
+    with pytest.raises(DataError, match="swapped"):
+        make_log(rows, extra=["lat", "lon"], skip_bad_rows=True)
+    log = make_log(rows, extra=["lat", "lon"], columns={"lat": "lon", "lon": "lat"})
+    assert log.places.lat[0] == lat
+
+
 def test_a_public_checkin_does_not_make_its_place_public():
     assert not make_log([("u", "home", 0, True)], extra=["public"]).places.marked_public.any()
 

@@ -35,6 +35,16 @@ FORMS = {
     "quotes": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
     "usual names": CLEAN.replace("user,poi,time,lat,lon", "User ID,venueId,Timestamp,Latitude,lng"),
     "decomposed accents": CLEAN.replace("ê", "e\u0302"),
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces around quotes": CLEAN.replace("Piñata", ' "Piñata" '),
+    "a quote inside a cell": CLEAN.replace("\n", ',12" pizza\n'),
+    "prefixed names": CLEAN.replace("lat,lon,category", "venue_lat,venue_lng,venueCategoryName"),
+    "date and time apart": CLEAN.replace("time", "Date,Time").replace("03 ", "03,"),
+    "only a date column": CLEAN.replace("time", "date"),
+    "equals that agree": CLEAN.replace("user,", "user_id,uid,")
+    .replace("\n1,", "\n1,1,")
+    .replace("\n2,", "\n2,2,"),
     "typeset minus": CLEAN.replace("-2.33", "\u22122.33"),
 }
 
@@ -117,7 +127,15 @@ def test_csv_output_holds_no_formula(tmp_path):
         (CLEAN.encode().replace("ñ".encode(), b"\xf1"), "line 3: this is not UTF-8"),
         ("user,poi,time,split\n1,a,2024-01-01,B\n", "--column split="),
         (b"PAR1 cut off", "damaged or cut-off Parquet"),
-        (b"PK\x03\x04", "workbook"),
+        (b"PK\x03\x04", "damaged or cut-off archive or workbook"),
+        (CLEAN.replace("007", "1.23457E+18"), "poi was rounded by a spreadsheet: line 2"),
+        (CLEAN.replace("05-03 09", "02-30 09"), "impossible date or time: line 3"),
+        (CLEAN.replace("09:00", "09:60"), "impossible date or time: line 3"),
+        ("1,a,2024-01-01\n", "no header, give numbers"),
+        ('[{"user": 1,\n"poi": }]', "line 2: not valid JSON"),
+        ('{"user": 1, "poi": 2, "time": "2024-01-01"}\n\n{"user"', "not a JSON object: line 3"),
+        ('[{"user": 1, "poi": [2], "time": "2024-01-01"}]', "'poi' holds lists"),
+        (b"\xd0\xcf\x11\xe0", "old or locked workbook"),
         (bytes(range(256)), "not text"),
     ],
 )

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import nextpoi
 from nextpoi.errors import DataError
+from nextpoi.reading import frames
 from nextpoi.reading.times import read_moment
 from tests.support import rows_of
 
@@ -39,6 +40,19 @@ def read_times(times, more=None, name="time", **options):
         ("2024-05-02 23:10:00+00:00", TOKYO, {}, 540),
         ("2024-05-02 23:10", {}, {}, 0),
         ("1714691400", TOKYO, {}, 540),
+        ("Fri May 03 08:10:00 +0900 2024", {}, {}, 540),
+        ("Thu May 02 23:10:00 +0000 2024", TOKYO, {}, 540),
+        ("Thu, 02 May 2024 23:10:00 GMT", TOKYO, {}, 540),
+        ("Fri May 03 2024 08:10:00 GMT+0900 (Japan Standard Time)", {}, {}, 540),
+        ("May 2nd, 2024 at 11:10 p.m.", {}, {}, 0),
+        ("3-May-24 8:10", TOKYO, {}, 540),
+        ("2024年5月3日 8:10", TOKYO, {}, 540),
+        ("3/5/24 8:10", TOKYO, {"time_format": "day-first"}, 540),
+        ("5/3/2024 12:10:00 AM", {}, {"time_format": "month-first", "timezone": "+01:00"}, 60),
+        ("45415,340278", TOKYO, {}, 540),
+        ("0.340278", TOKYO | {"date": 45415}, {}, 540),
+        ("2024-05-03 08:10", {"timezone": "Asia/Tokyo"}, {}, 540),
+        ("2024-05-03 08:10", {"utc_offset": "+09:00"}, {}, 540),
         (1714691400_000, TOKYO, {}, 540),
         (1714691400.0, {}, {}, 0),
         ("03/05/2024 8:10 AM", TOKYO, {"time_format": "%d/%m/%Y %I:%M %p"}, 540),
@@ -91,6 +105,42 @@ def test_patterns_take_pythons_fractions_and_no_ambiguous_zone_names():
     assert log.checkins.time[0] == 250_000
     with pytest.raises(DataError, match="does not fit"):
         read_times(["1/1/2024 10:00 CST"], time_format="%d/%m/%Y %H:%M %Z")
+
+
+@pytest.mark.parametrize(
+    ("settling", "month"), [("13.04.2024 09:00", 4), ("4/13/2024 9:00 AM", 3), ("13/04/24", 4)]
+)
+def test_one_late_date_settles_the_order_of_all(settling, month, monkeypatch):
+    monkeypatch.setattr(frames, "ROWS_PER_CHUNK", 2)
+    log = read_times(["03/04/2024 08:10"] * 5 + [settling])
+    assert rows_of(log, "time")[0][0].month == month
+    assert log.summary()["time_format"].startswith("day" if month == 4 else "month")
+
+
+@pytest.mark.parametrize(
+    "times", [["13/04/2024", "04/13/2024"], ["24/04/03", "24/04/05"], ["01/02/2024", "02/02/2024"]]
+)
+def test_an_order_that_the_column_does_not_settle_is_asked_for(times):
+    with pytest.raises(DataError, match=r"row 1.*--time-format day-first"):
+        read_times(times, skip_bad_rows=True)
+
+
+def test_offsets_with_the_wrong_sign_are_refused():
+    with pytest.raises(DataError, match="wrong sign"):
+        read_times(["2024-05-02T23:10Z"], TOKYO | {"timezone_offset": -540})
+
+
+@pytest.mark.parametrize("zone", ["America/St_Johns", "Australia/Lord_Howe", "Africa/Casablanca"])
+def test_offsets_looked_up_by_the_day_are_exact(zone):
+    local = [
+        (INSTANT + timedelta(minutes=47 * n)).astimezone(ZoneInfo(zone)) for n in range(12_000)
+    ]
+    expected = [(time.astimezone(UTC), time.utcoffset() / timedelta(minutes=1)) for time in local]
+    log = read_times([time for time, _ in expected], timezone=zone)
+    assert rows_of(log, "time", "tz_offset_min") == expected
+    log = read_times([time.replace(tzinfo=None) for time in local], timezone=zone)
+    missed = set(expected) - set(rows_of(log, "time", "tz_offset_min"))
+    assert len(missed) <= 1  # the clock need not be seen to go back in the repeated hour
 
 
 def test_an_offset_in_hours_is_refused():

@@ -13,13 +13,17 @@ from nextpoi.errors import FileError, OptionError
 if TYPE_CHECKING:
     from nextpoi.data.log import Log
 
-LogFile = Annotated[Path, Parameter(help="Check-ins, as CSV or Parquet.")]
+LogFiles = Annotated[
+    list[Path],
+    Parameter(
+        name="FILE",
+        help="Check-ins, as CSV, JSON, Parquet or xlsx, perhaps compressed; - for standard input.",
+    ),
+]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print one JSON document.")]
 Seed = Annotated[int, Parameter(help="One seed on one machine gives one result.")]
 Device = Annotated[str, Parameter(help="auto, cpu or cuda.")]
-Pois = Annotated[
-    Path | None, Parameter(help="A table of places: poi, lat, lon, category, name, public.")
-]
+_READING = Group("Reading", sort_key=2)
 
 
 def pairs(option: str, items: list[str]) -> dict[str, str]:
@@ -30,7 +34,7 @@ def pairs(option: str, items: list[str]) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in split}
 
 
-@Parameter(name="*", group=Group("Reading", sort_key=2))
+@Parameter(name="*", group=_READING)
 @dataclass(kw_only=True)
 class Reading:
     column: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
@@ -40,9 +44,11 @@ class Reading:
     utc: bool = False
     """Times without a zone are UTC, not local."""
     time_format: str | None = None
-    """A strftime pattern, such as "%d/%m/%Y %H:%M"."""
+    """day-first, month-first or a pattern such as "%d/%m/%Y %H:%M", if the times do not say."""
     encoding: str | None = None
     """For text that is not UTF-8, UTF-16 or Windows-1252."""
+    sheet: str | None = None
+    """Which sheet of a workbook, if several hold check-ins."""
     skip_bad_rows: bool = False
     """Set aside rows that cannot be used, rather than stop."""
     drop_duplicates: bool = False
@@ -52,8 +58,28 @@ class Reading:
         values = asdict(self)
         return {"columns": pairs("--column", values.pop("column")), **values}
 
-    def read(self, file: Path, pois: Path | None) -> "Log":
-        return nextpoi.read(file, pois=pois, **self.keywords())
+
+@Parameter(name="*", group=_READING)
+@dataclass(kw_only=True)
+class LogReading(Reading):
+    pois: Path | None = None
+    """A table of places: poi, lat, lon, category, name, public."""
+    validation: Path | None = None
+    """A ready-made validation part. FILE is then the training part."""
+    test: Path | None = None
+    """Likewise, a test part."""
+
+    def inputs(self, files: list[Path]) -> list[Path | None]:
+        return [*files, self.pois, self.validation, self.test]
+
+    def source(self, files: list[Path]) -> dict[str, Any]:
+        """All that `nextpoi.read` takes."""
+        keywords = self.keywords()
+        parts = {part: path for part in ("validation", "test") if (path := keywords.pop(part))}
+        return {"source": {"train": files, **parts} if parts else files, **keywords}
+
+    def read(self, files: list[Path]) -> "Log":
+        return nextpoi.read(**self.source(files))
 
 
 @Parameter(name="*", group=Group("Training", sort_key=1))

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 import nextpoi
 from nextpoi.cli import display
-from nextpoi.cli.arguments import AsJson, LogFile, Pois, Reading
+from nextpoi.cli.arguments import AsJson, LogFiles, LogReading
 from nextpoi.files import one_writer
 
 if TYPE_CHECKING:
@@ -21,20 +21,21 @@ Copy = Annotated[Path | None, Parameter(alias="-o", help="Write here, and leave 
 
 def update(
     model: ModelFile,
-    file: LogFile,
+    files: LogFiles,
     /,
     *,
     output: Copy = None,
-    pois: Pois = None,
     as_json: AsJson = False,
-    reading: Reading | None = None,
+    reading: LogReading | None = None,
 ) -> None:
     """Take new check-ins, users and places into a model, without retraining.
 
     Example: nextpoi update city.nextpoi today.csv
     """
-    with _rewriting(model, output, file, pois) as recommender:
-        done = recommender.update(file, pois=pois, **(reading or Reading()).keywords())
+    reading = reading or LogReading()
+    with _rewriting(model, output, *reading.inputs(files)) as recommender:
+        keywords = reading.source(files)
+        done = recommender.update(keywords.pop("source"), **keywords)
     summary = (
         f"Added {done.added_checkins:,} check-ins, {done.new_users:,} users and {done.new_pois:,} "
         f"POIs; {done.already_held:,} check-ins were there already."

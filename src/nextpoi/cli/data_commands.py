@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import nextpoi
 from nextpoi.cli import display
-from nextpoi.cli.arguments import AsJson, LogFile, Pois, Reading, Seed
+from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Seed
 from nextpoi.files import check_table_path
 
 if TYPE_CHECKING:
@@ -17,18 +17,20 @@ Output = Annotated[Path, Parameter(alias="-o", help="A .parquet or .csv file to 
 
 
 def inspect(
-    file: LogFile, /, *, pois: Pois = None, as_json: AsJson = False, reading: Reading | None = None
+    files: LogFiles, /, *, as_json: AsJson = False, reading: LogReading | None = None
 ) -> None:
     """Show what was understood of a log, and what was set aside.
 
     Example: nextpoi inspect visits.csv --column poi=venue
     """
-    summary = (reading or Reading()).read(file, pois).summary()
+    log = (reading or LogReading()).read(files)
+    summary = log.summary()
     if as_json:
         display.print_json(summary)
         return
-    display.say(f"{file}: {display.sizes(summary)}", "bold")
+    display.say(f"{log.source.name}: {display.sizes(summary)}", "bold")
     facts = [
+        *([key.replace("_", " "), value] for key, value in log.source.details.items()),
         ["first", summary["first"]],
         ["last", summary["last"]],
         ["commonest zone", summary["commonest_zone"]],
@@ -44,20 +46,20 @@ def inspect(
 
 
 def convert(
-    file: LogFile,
+    files: LogFiles,
     /,
     *,
     output: Output,
-    pois: Pois = None,
     as_json: AsJson = False,
-    reading: Reading | None = None,
+    reading: LogReading | None = None,
 ) -> None:
     """Write a log as a clean table, with plain columns and times in UTC.
 
     Example: nextpoi convert visits.csv -o visits.parquet --timezone Asia/Tokyo
     """
-    check_table_path(output, file, pois)
-    _write((reading or Reading()).read(file, pois), output, as_json)
+    reading = reading or LogReading()
+    check_table_path(output, *reading.inputs(files))
+    _write(reading.read(files), output, as_json)
 
 
 def simulate(

@@ -9,20 +9,19 @@ from cyclopts import Parameter
 
 import nextpoi
 from nextpoi.cli import display
-from nextpoi.cli.arguments import AsJson, LogFile, Pois, Reading, Training, pairs
+from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Training, pairs
 
 
 def train(
-    file: LogFile,
+    files: LogFiles,
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     model: str | None = None,
     min_visitors: int | None = None,
-    pois: Pois = None,
     as_json: AsJson = False,
     training: Training | None = None,
-    reading: Reading | None = None,
+    reading: LogReading | None = None,
 ) -> None:
     """Train a model on a whole log, and save it.
 
@@ -36,10 +35,10 @@ def train(
     """
     from nextpoi.recommender.model_file import check_model_path  # loads NumPy
 
-    training = training or Training()
-    check_model_path(output, file, pois, training.config)
+    training, reading = training or Training(), reading or LogReading()
+    check_model_path(output, *reading.inputs(files), training.config)
     chosen = training.keywords() | _given(model=model, min_visitors=min_visitors)
-    trained = nextpoi.train((reading or Reading()).read(file, pois), **chosen)
+    trained = nextpoi.train(reading.read(files), **chosen)
     trained.save(output)
     record, name, sizes = trained.training, trained.model.name, trained.log.sizes()
     if as_json:
@@ -53,19 +52,18 @@ def train(
 
 
 def evaluate(
-    file: LogFile,
+    files: LogFiles,
     /,
     *,
     model: list[str] | None = None,
-    protocol: str = "timeline",
+    protocol: str | None = None,
     threshold: list[str] | None = None,
     part: str = "test",
     new_only: bool = False,
     seeds: int = 1,
-    pois: Pois = None,
     as_json: AsJson = False,
     training: Training | None = None,
-    reading: Reading | None = None,
+    reading: LogReading | None = None,
 ) -> None:
     """Score models on check-ins that they have not seen.
 
@@ -73,7 +71,8 @@ def evaluate(
 
     Args:
         model: Names, separated by commas. By default, the default model and frequent.
-        protocol: timeline, per-user, daily or getnext.
+        protocol: timeline, per-user, daily, getnext or given. The default is timeline, or given for
+            ready-made parts.
         threshold: One of the protocol's as KEY=VALUE, such as min_poi_checkins=30. Repeatable.
         part: Score validation while you make choices, and test to report.
         new_only: Score only first visits, with visited places taken out of the candidates.
@@ -81,7 +80,7 @@ def evaluate(
     """
     chosen = (training or Training()).keywords() | _given(models=model and ",".join(model))
     evaluation = nextpoi.evaluate(
-        (reading or Reading()).read(file, pois),
+        (reading or LogReading()).read(files),
         protocol=protocol,
         thresholds=pairs("--threshold", threshold or []),
         part=part,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import nextpoi
 from nextpoi.cli import display
-from nextpoi.cli.arguments import AsJson, LogFile, Pois, Reading
+from nextpoi.cli.arguments import AsJson, LogFiles, LogReading
 from nextpoi.studies.region_results import percent
 
 if TYPE_CHECKING:
@@ -16,13 +16,12 @@ _MOST_ROWS = 15
 
 
 def regions(
-    file: LogFile,
+    files: LogFiles,
     /,
     *,
     regions: int | None = None,
-    pois: Pois = None,
     as_json: AsJson = False,
-    reading: Reading | None = None,
+    reading: LogReading | None = None,
 ) -> None:
     """Show a log's regions, how people move between them, and why.
 
@@ -31,7 +30,7 @@ def regions(
     Args:
         regions: Cluster the places into this many. By default the log's own regions, or else 9.
     """
-    found = nextpoi.regions((reading or Reading()).read(file, pois), regions)
+    found = nextpoi.regions((reading or LogReading()).read(files), regions)
     if as_json:
         display.print_json(found.to_dict())
     else:

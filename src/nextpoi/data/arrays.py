@@ -1,6 +1,6 @@
 """Array types and the few operations on them that many modules need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -43,6 +43,34 @@ def starts_of(lengths: Ints | Bools) -> Ints:
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 
 
+def ranges(firsts: Ints, lengths: Ints) -> Ints:
+    """`lengths[i]` numbers counting up from each of `firsts`, end to end."""
+    starts = starts_of(lengths)
+    return np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+
+
+def blocks(length: int, size: int = 1 << 17) -> Iterator[slice]:
+    """Working a block at a time keeps temporaries in cache, and spares fresh memory."""
+    return (slice(first, min(first + size, length)) for first in range(0, length, size))
+
+
+def stable_order(keys: Ints) -> Ints:
+    """As a stable `argsort`. Sorting keys with their positions packed in is far quicker."""
+    if len(keys) < 1000 or (keys[1:] >= keys[:-1]).all():
+        return np.argsort(keys, kind="stable")
+    packed, bits = np.subtract(keys, keys.min(), dtype=np.int64), len(keys).bit_length()
+    step = max(1, np.gcd.reduce(packed[:: len(keys) // 100]))  # times are often whole seconds
+    if int(packed.max()) >> (63 - bits):
+        if int(packed.max()) // int(step) >> (63 - bits) or (packed % step).any():
+            return np.argsort(keys, kind="stable")
+        packed //= step
+    for rows in blocks(len(keys)):
+        packed[rows] = packed[rows] << bits | np.arange(rows.start, rows.stop)
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
 def cross_counts(rows: Ints, columns: Ints, height: int, width: int) -> Ints:
     """How often each pair of codes occurs, as a dense table."""
     counts = np.bincount(rows.astype(np.int64) * width + columns, minlength=height * width)
@@ -61,7 +89,8 @@ def changes(*columns: NDArray[Any]) -> Bools:
 def in_order_of_appearance(codes: Ints, size: int) -> Ints:
     """The distinct codes, all below `size`, ordered by first appearance and without UNKNOWN."""
     first = np.full(size + 1, len(codes))
-    np.minimum.at(first, codes, np.arange(len(codes)))
+    for rows in blocks(len(codes)):
+        np.minimum.at(first, codes[rows], np.arange(rows.start, rows.stop))
     present = np.flatnonzero(first[:size] < len(codes))
     return present[np.argsort(first[present])]
 

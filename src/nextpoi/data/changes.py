@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from nextpoi.data.arrays import Bools, Ints, changes, starts_of
-from nextpoi.data.log import Checkins, Log
+from nextpoi.data.log import Checkins, Log, sorted_rows
 from nextpoi.data.places import Places
 from nextpoi.data.vocabulary import Vocabulary
 
@@ -72,13 +72,9 @@ def adding(
     new = new[np.argsort(sent.sequence[new])]
 
     user, checkins = np.append(log.user, sender[new]), joined(log.checkins, rows[new])
-    by_time = np.append(log.chronological, len(log) + np.arange(len(new)))
-    by_time = by_time[np.argsort(checkins.time[by_time], kind="stable")]
-    sequence = np.argsort(user[by_time], kind="stable")
-    starts = starts_of(np.bincount(user, minlength=len(users)))
-    after = Log(
-        users, places, zones, starts, checkins[by_time[sequence]], sequence, source=log.source
-    )
+    arrival = np.append(log.chronological, len(log) + np.arange(len(new)))
+    order, sequence, starts = sorted_rows(user[arrival], checkins.time[arrival], len(users))
+    after = Log(users, places, zones, starts, checkins[arrival[order]], sequence, source=log.source)
     return Change(log, after, np.unique(sender[new]))
 
 

@@ -14,6 +14,7 @@ from nextpoi.data.arrays import (
     freeze,
     in_order_of_appearance,
     renumber,
+    stable_order,
     starts_of,
 )
 from nextpoi.data.clock import DAY, MINUTE, to_iso
@@ -57,6 +58,8 @@ class Source:
 
     Attributes:
         zoneless_as: How times without a zone were read, if that was the user's to say.
+        details: The format, encoding and time format.
+        in_parts: Whether it came as separate training, validation and test tables.
     """
 
     name: str = "the log"
@@ -64,6 +67,19 @@ class Source:
     notes: tuple[str, ...] = ()
     set_aside: dict[str, int] = field(default_factory=dict)
     zoneless_as: Literal["UTC", "local"] | None = None
+    details: dict[str, str] = field(default_factory=dict)
+    in_parts: bool = False
+
+
+def sorted_rows(user: Ints, time: Ints, users: int) -> tuple[Ints, Ints, Ints]:
+    """The order that makes rows a log, and that log's `sequence` and `starts`."""
+    starts = starts_of(np.bincount(user, minlength=users))
+    if (time[1:] >= time[:-1]).all():
+        sequence = stable_order(user)
+        return sequence, sequence, starts
+    oldest_first = stable_order(time)
+    sequence = stable_order(user[oldest_first])
+    return oldest_first[sequence], sequence, starts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,12 +123,12 @@ class Log:
     @property
     def chronological(self) -> Ints:
         """The rows, oldest first."""
-        return np.argsort(self.sequence)
+        return stable_order(self.sequence)
 
     @cached_property
     def is_first_visit(self) -> Bools:
         """Whether each row's user had never been to its place before."""
-        by_poi = np.argsort(self.checkins.poi, kind="stable")
+        by_poi = stable_order(self.checkins.poi)
         first = np.empty(len(self), bool)
         first[by_poi] = changes(self.checkins.poi[by_poi], self.user[by_poi])
         return first
@@ -150,7 +166,7 @@ class Log:
         pois = in_order_of_appearance(self.checkins.poi[rows], len(self.places))
         rows = np.sort(rows)
         user = renumber(self.user[rows], users, len(self.users))
-        rows = rows[np.argsort(user, kind="stable")]
+        rows = rows[stable_order(user)]
         checkins = self.checkins[rows]
         return replace(
             self,
@@ -182,6 +198,7 @@ class Log:
             "revisit_share": float(1 - self.is_first_visit.mean()),
             "duplicates": len(self) - len(self.distinct_rows()),
             "commonest_zone": self.commonest_zone,
+            **self.source.details,
             "columns": self.source.columns,
             "set_aside": self.source.set_aside,
             "notes": list(self.source.notes),

@@ -7,7 +7,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, freeze, kernel, read_only, starts_of
+from nextpoi.data.arrays import (
+    UNKNOWN,
+    Bools,
+    Floats,
+    Ints,
+    changes,
+    freeze,
+    kernel,
+    ranges,
+    read_only,
+    starts_of,
+)
 from nextpoi.data.clock import DAY, MINUTE, offset_min_at
 from nextpoi.data.log import Checkins, Log
 from nextpoi.data.places import Places
@@ -140,11 +151,23 @@ class Queries:
 
     def last_day(self, longest: int = LONGEST_DAY) -> tuple[Ints, Checkins]:
         """The starts of each history's latest local day, and those check-ins, end to end."""
-        lengths = _last_day_lengths(self.spans(), longest)
-        starts = starts_of(lengths)
-        return starts, self._checkins[
-            np.arange(starts[-1]) + np.repeat(self._end - starts[1:], lengths)
-        ]
+        return self.latest(self.day_lengths(longest))[:2]
+
+    def day_lengths(self, longest: int = LONGEST_DAY) -> Ints:
+        """How many check-ins each history's latest local day has."""
+        return _last_day_lengths(self.spans(), longest)
+
+    def latest(self, reach: Ints, shared: bool = False) -> tuple[Ints, Checkins, Ints]:
+        """Each history's latest `reach` check-ins: the windows' starts, their rows, whose is which.
+
+        With `shared`, neighbouring queries that reach back to the same check-in get one window, as
+        long as the longest of them needs. Each must then read only its own first `reach` rows.
+        """
+        first = self._end - reach
+        opens = changes(first) if shared else np.ones(len(self), bool)
+        lengths = np.maximum.reduceat(reach, np.flatnonzero(opens)) if shared else reach
+        rows = ranges(first[opens], lengths)
+        return starts_of(lengths), self._checkins[rows], np.cumsum(opens, dtype=np.int64) - 1
 
     def visits(
         self,

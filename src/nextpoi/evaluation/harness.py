@@ -16,7 +16,7 @@ from nextpoi.evaluation.calibration import Calibration
 from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.leak_check import LeakCheck
 from nextpoi.evaluation.metrics import METRICS, per_query, summarise
-from nextpoi.evaluation.protocols import GetNext, Protocol, Timeline
+from nextpoi.evaluation.protocols import GetNext, Given, Protocol, Timeline
 from nextpoi.evaluation.results import Evaluation, Result
 from nextpoi.evaluation.sides import side_ranks, side_scores
 from nextpoi.models.contract import Model
@@ -127,9 +127,9 @@ class Harness:
 
     def _notes(self) -> list[str]:
         notes = [*self.split.log.source.notes, *self.split.notes]
-        if self.split.log.part is not None and not isinstance(self.protocol, GetNext):
-            notes.append("The file's own split is not used; --protocol getnext would use it.")
-        if not isinstance(self.protocol, Timeline):
+        if self.split.log.part is not None and not isinstance(self.protocol, GetNext | Given):
+            notes.append("The file's own split is not used; --protocol given or getnext uses it.")
+        if not isinstance(self.protocol, Timeline | Given):
             notes.append(
                 "The papers' filters count test rows, which tells a model a little about the "
                 "future. Report a --protocol timeline figure beside this one."

@@ -1,4 +1,4 @@
-"""The four ways to filter and split a log. Their thresholds are their options."""
+"""The ways to filter and split a log. Their thresholds are their options."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -36,6 +36,13 @@ class _Filtering:
                 f"{self.log.source.name} is too small to split: {self.protocol} keeps only "
                 f"{description}, and there are none. Use --protocol timeline, or lower a "
                 "threshold with --threshold KEY=VALUE."
+            )
+
+    def check_order(self, trains: Bools) -> None:
+        if early := (trains[1:] & ~trains[:-1] & (self.log.position[1:] > 0)).sum():
+            self.notes.append(
+                f"In {early:,} places, the file's split trains on what a user did after a held-out "
+                "check-in, which can flatter the scores."
             )
 
 
@@ -161,11 +168,7 @@ class GetNext(Protocol):
         log, poi = kept.log, kept.log.checkins.poi
         part = _by_time(log) if log.part is None else log.part
         trains = part == Part.TRAIN
-        if early := (trains[1:] & ~trains[:-1] & (log.position[1:] > 0)).sum():
-            kept.notes.append(
-                f"In {early:,} places, the file's split trains on what a user did after a held-out "
-                "check-in, which can flatter the scores."
-            )
+        kept.check_order(trains)
         trajectory = self._trajectories(log)
         last_row = np.zeros(trajectory.max() + 1, np.int64)
         np.maximum.at(last_row, trajectory, np.arange(len(log)))
@@ -182,10 +185,31 @@ class GetNext(Protocol):
         return np.cumsum(changes(log.user) | (gaps > self.gap_hours * HOUR))
 
 
-PROTOCOLS: dict[str, type[Protocol]] = {p.name: p for p in (Timeline, PerUser, Daily, GetNext)}
+class Given(Protocol):
+    """The data's own parts, as they stand."""
+
+    name = "given"
+
+    def _divide(self, kept: _Filtering) -> tuple[Ints, bool]:
+        if kept.log.part is None:
+            raise DataError(
+                f"{kept.log.source.name} has no parts of its own. Give it a split column, pass "
+                "--validation FILE and --test FILE, or choose another --protocol."
+            )
+        kept.check_order(kept.log.part == Part.TRAIN)
+        return kept.log.part, True
 
 
-def make_protocol(name: str, thresholds: Mapping[str, Any] | None = None) -> Protocol:
+PROTOCOLS: dict[str, type[Protocol]] = {
+    p.name: p for p in (Timeline, PerUser, Daily, GetNext, Given)
+}
+
+
+def make_protocol(
+    name: str | None, thresholds: Mapping[str, Any] | None = None, log: Log | None = None
+) -> Protocol:
+    if name is None:
+        name = Given.name if log and log.source.in_parts else Timeline.name
     if name not in PROTOCOLS:
         raise unknown_name("protocol", name, PROTOCOLS)
     return PROTOCOLS[name](**(thresholds or {}))

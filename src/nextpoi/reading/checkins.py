@@ -1,136 +1,191 @@
-"""A table of check-ins to a log."""
+"""Tables of check-ins to a log."""
 
 import re
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from nextpoi.data.arrays import starts_of
-from nextpoi.data.log import Checkins, Log, Source
+from nextpoi.data.log import Checkins, Log, sorted_rows
 from nextpoi.data.places import Places
-from nextpoi.data.vocabulary import Labels
 from nextpoi.errors import DataError
 from nextpoi.reading import fields
 from nextpoi.reading.options import ReadOptions
-from nextpoi.reading.places import corrections, read_place_table, settle_places
+from nextpoi.reading.places import check_not_swapped, corrections, read_place_table, settle_places
 from nextpoi.reading.roles import CHECKIN_NAMES, PLACE_NAMES, Roles, plain_name
-from nextpoi.reading.sources import open_table
-from nextpoi.reading.table import Table
-from nextpoi.reading.times import read_times
+from nextpoi.reading.rows import Account
+from nextpoi.reading.sources import find_sources, open_table
+from nextpoi.reading.table import ROWS_PER_CHUNK, Opened, Table
+from nextpoi.reading.times import TimeReader
 from nextpoi.reading.zones import locate_in_time, place_zones
+from nextpoi.threads import in_threads
 
 _ROWS_TO_JUDGE_NAMES = 100_000
-_SAYS_UTC = re.compile(r"(?i:(^|[\W_])utc|utc($|[\W_]))|Utc|[a-z]UTC")
+_SAYS_UTC = re.compile(r"(?i:(^|[\W_])(utc|gmt)|(utc|gmt)($|[\W_]))|Utc|[a-z]UTC")
 
 
 def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
-    table, listed = _open(source, options, pois)
-    if table.frame.is_empty():
-        raise DataError(f"{table.name} is empty: it has columns but no rows. Export it again.")
-    return to_log(table, options, listed)
+    reader = LogReader(source, options, pois)
+    if (log := reader.log()) is None:
+        raise DataError(f"{reader.name} is empty: it has no rows. Export it again.")
+    return log
 
 
 def read_update(
     source: Any, options: ReadOptions, pois: Any, known: Log
 ) -> tuple[Log | None, Places | None]:
     """Check-ins for a model, of which a quiet day has none, and corrections to its places."""
-    table, listed = _open(source, options, pois)
-    sent = None if table.frame.is_empty() else to_log(table, options, listed, known)
-    return sent, None if listed is None else corrections(listed, known.places)
+    reader = LogReader(source, options, pois)
+    listed = None if reader.listed is None else corrections(reader.listed, known.places)
+    return reader.log(known), listed
 
 
-def _open(source: Any, options: ReadOptions, pois: Any) -> tuple[Table, pl.DataFrame | None]:
-    elsewhere = () if pois is None else tuple(PLACE_NAMES)
-    roles = Roles(CHECKIN_NAMES, ("user", "poi", "time"), options.columns, elsewhere)
-    table = open_table(source, roles, options.encoding)
-    if "name" not in options.columns and not table.frame.is_empty():
-        _drop_names_of_people(table)
-    return table, None if pois is None else read_place_table(pois, options, table)
+class LogReader:
+    """Reads on construction. `listed` is the table of places, if there is one."""
 
+    def __init__(
+        self,
+        source: Any,
+        options: ReadOptions,
+        pois: Any = None,
+        required: tuple[str, ...] = ("user", "poi", "time"),
+        frame_name: str = "the data frame",
+    ) -> None:
+        self.options, self.account = options, Account(options.skip_bad_rows)
+        with ExitStack() as scratch:
+            tables, self.parts, beside = find_sources(source, scratch)
+            of_places = (
+                find_sources(pois, scratch).tables
+                if pois is not None
+                else [beside]
+                if beside
+                else []
+            )
+            roles = Roles(
+                CHECKIN_NAMES, required, options.columns, tuple(PLACE_NAMES) * bool(of_places)
+            )
+            names, frames = [], []
+            for index, table in enumerate(tables):
+                opened = open_table(table, roles, options, frame_name)
+                names.append(opened.name)
+                if len(frame := self._read(opened)):
+                    part = {"split": pl.lit(self.parts[index].value, pl.Int8)} if self.parts else {}
+                    frames.append(frame.with_columns(**part))
+            self.listed = read_place_table(of_places, options, self.account) if of_places else None
+        self.name = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
+        self.rows = pl.concat(frames, how="diagonal") if frames else pl.DataFrame()
+        for role in {"split", "trajectory"} & {*self.rows.columns}:
+            if self.rows[role].has_nulls():
+                raise DataError(f"Only some of {self.name} have a {role}. Pass --column {role}=")
+        if self.parts:
+            listing = ", ".join(
+                f"{n} ({p.name.lower()})" for n, p in zip(names, self.parts, strict=True)
+            )
+            self.account.notes.append(f"Read as ready-made parts: {listing}.")
 
-def _drop_names_of_people(table: Table) -> None:
-    """A bare `name` may be the user's, which must not be shown to others as a place's."""
-    if plain_name(table.columns.get("name", "")) != "name":
-        return
-    named = table.frame.head(_ROWS_TO_JUDGE_NAMES).select("user", "poi", "name").drop_nulls()
-    with_user, with_poi = (named.n_unique([role, "name"]) for role in ("user", "poi"))
-    if with_user < with_poi or 1 < with_poi == with_user == named["user"].n_unique():
-        table.frame = table.frame.drop("name")
-        table.notes.append(
-            f"Column {table.columns.pop('name')!r} goes with users more than with places, so it "
-            "is left out. If it does name places, choose it with --column name=NAME."
+    def _read(self, opened: Opened) -> pl.DataFrame:
+        times = TimeReader(self.options.time_format, lambda: (chunk() for chunk in opened.chunks()))
+
+        def values(table: Table) -> dict[str, pl.Series]:
+            found: dict[str, pl.Series] = {
+                role: fields.ids(table, role)
+                for role in ("user", "trajectory")
+                if role in table.columns
+            }
+            found |= fields.place_columns(table) | times.read(table).to_dict() | fields.zones(table)
+            return found | ({"split": fields.parts(table)} if "split" in table.columns else {})
+
+        account = self.account
+        rows = account.gather(opened, values)
+        account.record(**opened.details, time_format=times.describe())
+        if rows.is_empty():
+            return rows
+        if not rows["absolute"].all():
+            says_utc = bool(_SAYS_UTC.search(account.columns["time"][-1]))
+            if not says_utc:
+                account.zoneless_as = "UTC" if self.options.utc else "local"
+            if says_utc or self.options.utc:
+                account.notes.append("Times without a zone were read as UTC.")
+                rows = rows.with_columns(absolute=True)
+        # A column that is all +00:00 is in UTC, and says nothing about local time.
+        offset = pl.col("offset") if rows["offset"].ne(0).any() else pl.lit(None, pl.Int16)
+        if "own_offset" in rows:
+            offset = pl.col("own_offset").fill_null(offset)
+        return rows.with_columns(offset=offset).drop("own_offset", strict=False)
+
+    def log(self, known: Log | None = None) -> Log | None:
+        """`known` is a model's log, if this is a request to it. None if there are no rows."""
+        rows, self.rows, account = self.rows, pl.DataFrame(), self.account
+        if rows.is_empty():
+            return None
+        if "user" not in rows:
+            rows = rows.with_columns(user=pl.lit(""))
+        if "name" not in self.options.columns:
+            rows = self._without_names_of_people(rows)
+        threads = pl.thread_pool_size() if len(rows) > ROWS_PER_CHUNK else 1
+        user, poi = in_threads(fields.to_labels, (rows["user"], rows["poi"]), threads)
+        clock = rows["clock"].to_numpy(writable=True)
+        places = settle_places(rows, poi, clock, self.listed, account.notes)
+        if "lat" not in self.options.columns:
+            check_not_swapped(self.name, places)
+        rows = rows.drop("user", "clock", *PLACE_NAMES, strict=False)
+        zones, origin = place_zones(places, self.options.timezone, known)
+        account.notes += _time_notes(rows, origin)
+        time, offset_min, zone = locate_in_time(
+            self.name, clock, rows, zones, poi.codes, user.codes
         )
 
+        order, sequence, starts = sorted_rows(user.codes, time, len(user.vocabulary))
+        columns = poi.codes, time, offset_min, zone.codes
+        log = Log(
+            users=user.vocabulary,
+            places=places,
+            zones=zone.vocabulary,
+            starts=starts,
+            checkins=Checkins(*in_threads(lambda column: column.take(order), columns, threads)),
+            sequence=sequence,
+            trajectory=fields.to_labels(rows["trajectory"][order])
+            if "trajectory" in rows
+            else None,
+            part=rows["split"].to_numpy()[order] if "split" in rows else None,
+        )
+        if self.options.drop_duplicates:
+            log = self._without_duplicates(log)
+        return replace(log, source=account.source(self.name, self.parts is not None))
 
-def to_log(
-    table: Table, options: ReadOptions, listed: pl.DataFrame | None = None, known: Log | None = None
-) -> Log:
-    """`listed` is a table of places; `known` is a model's log, if this is a request to it."""
-    rows, about_places = _usable_rows(table, options)
-    user, poi = fields.to_labels(rows["user"]), fields.to_labels(about_places["poi"])
-    places = settle_places(about_places, poi, rows["clock"].to_numpy(), listed, table.notes)
-    zones, origin = place_zones(places, options.timezone, known)
-    table.notes += _time_notes(rows, origin)
-    row_zones = Labels(zones.codes[poi.codes], zones.vocabulary)
-    time, offset_min, zone = locate_in_time(rows, row_zones, user.codes)
+    def _without_names_of_people(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A bare `name` may be the user's, which must not be shown to others as a place's."""
+        bare = [name for name in self.account.columns.get("name", ()) if plain_name(name) == "name"]
+        if not bare or "name" not in rows:
+            return rows
+        named = rows.select("user", "poi", "name").drop_nulls().head(_ROWS_TO_JUDGE_NAMES)
+        with_user, with_poi = (named.n_unique([role, "name"]) for role in ("user", "poi"))
+        if not (with_user < with_poi or 1 < with_poi == with_user == named["user"].n_unique()):
+            return rows
+        del self.account.columns["name"]
+        self.account.notes.append(
+            f"Column {bare[0]!r} goes with users more than with places, so it is left out. If it "
+            "does name places, choose it with --column name=NAME."
+        )
+        return rows.drop("name")
 
-    oldest_first = np.argsort(time, kind="stable")
-    sequence = np.argsort(user.codes[oldest_first], kind="stable")
-    order = oldest_first[sequence]
-    log = Log(
-        users=user.vocabulary,
-        places=places,
-        zones=zone.vocabulary,
-        starts=starts_of(np.bincount(user.codes)),
-        checkins=Checkins(poi.codes, time, offset_min, zone.codes)[order],
-        sequence=sequence,
-        trajectory=fields.to_labels(rows["trajectory"][order]) if "trajectory" in rows else None,
-        part=rows["split"].to_numpy()[order] if "split" in rows else None,
-    )
-    if options.drop_duplicates:
-        log = _without_duplicates(log, table)
-    source = Source(table.name, table.columns, (*table.notes,), table.set_aside, table.zoneless_as)
-    return replace(log, source=source)
-
-
-def _usable_rows(table: Table, options: ReadOptions) -> tuple[pl.DataFrame, pl.DataFrame]:
-    user = fields.ids(table, "user") if "user" in table.columns else pl.lit("")
-    about_places = fields.place_columns(table)
-    rows = read_times(table, options.time_format)
-    says_utc = bool(_SAYS_UTC.search(table.columns["time"]))
-    in_utc = options.utc or says_utc
-    if not says_utc and not rows["absolute"].all():
-        table.zoneless_as = "UTC" if options.utc else "local"
-    if in_utc and not rows["absolute"].all():
-        table.notes.append("Times without a zone were read as UTC.")
-    rows = rows.with_columns(
-        user=user,
-        absolute=pl.col("absolute") | in_utc,
-        offset=pl.lit(fields.offsets(table)).fill_null(pl.col("offset")),
-    )
-    if "trajectory" in table.columns:
-        rows = rows.with_columns(trajectory=fields.ids(table, "trajectory"))
-    if "split" in table.columns:
-        rows = rows.with_columns(split=fields.parts(table))
-    usable = table.usable_rows(options.skip_bad_rows)
-    return rows.filter(usable), about_places.filter(usable)
+    def _without_duplicates(self, log: Log) -> Log:
+        firsts = log.distinct_rows()
+        if dropped := len(log) - len(firsts):
+            self.account.set_aside["duplicate"] = dropped
+            self.account.notes.append(
+                f"Set aside {dropped:,} rows that repeat a user, place and instant."
+            )
+        return log.take(firsts)
 
 
 def _time_notes(rows: pl.DataFrame, origin: str) -> list[str]:
     notes = []
     if not rows["absolute"].all():
         notes.append("Times without a zone were read as local; pass --utc if they are UTC.")
-    if not rows["offset"].has_nulls():
-        return [*notes, "Local time comes from the offsets in the data."]
-    rest = "" if rows["offset"].is_null().all() else ", where the data gives no offset,"
+    lacks = rows["offset"].is_null() & (rows["zone"].is_null() if "zone" in rows else True)
+    if not lacks.any():
+        return [*notes, "Local time comes from the offsets or zones in the data."]
+    rest = "" if lacks.all() else ", where the data gives no offset,"
     return [*notes, f"Local time{rest} is that of {origin}."]
-
-
-def _without_duplicates(log: Log, table: Table) -> Log:
-    firsts = log.distinct_rows()
-    if dropped := len(log) - len(firsts):
-        table.set_aside["duplicate"] = dropped
-        table.notes.append(f"Set aside {dropped:,} rows that repeat a user, place and instant.")
-    return log.take(firsts)

@@ -1,120 +1,93 @@
 """CSV and its relatives. Every cell is read as text, so that nothing is guessed."""
 
 import csv
-import re
-from itertools import islice, product
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from nextpoi.data.arrays import Bools, Ints
 from nextpoi.errors import DataError
-from nextpoi.reading.encodings import to_utf8
-from nextpoi.reading.roles import Roles
-from nextpoi.reading.table import Table
+from nextpoi.reading.encodings import check_line, text_blocks
+from nextpoi.reading.headers import ROWS_TO_SEARCH, Header, find_header
+from nextpoi.reading.quoting import measure_rows
+from nextpoi.reading.roles import Columns, Roles
+from nextpoi.reading.table import Opened, Table, trimmed
 
-_SEPARATORS = ",\t;|"
-_LINES_ABOVE_HEADER = 30
+_SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _LONGEST_HEADER = 100_000
-_LIKE_A_TIME = re.compile(r"\d:\d\d|\d{4}-\d\d|\d{9}")
 
 
-def read_delimited(name: str, data: bytes, roles: Roles, encoding: str | None) -> Table:
-    data, encoding = to_utf8(name, data, encoding)
-    header_line, separator, header = _find_header(name, data, roles)
-    positions = roles.assign(name, header)
-    cells = _read_cells(name, data, header_line, separator, len(header))
-    lines, widths, is_unfinished = _measure_rows(name, data, cells, header_line, separator)
-    filled = cells.select(pl.all().str.contains(r"\S").fill_null(False))
-    kept = filled.select(pl.any_horizontal(pl.all())).to_series().to_numpy()
-    table = Table(
-        name,
-        cells.select(**{role: str(position) for role, position in positions.items()}).filter(kept),
-        {role: header[position] for role, position in positions.items()},
-        lines[kept],
-        unit="line",
+def open_delimited(name: str, path: Path, encoding: str, roles: Roles) -> Opened:
+    opening = next(text_blocks(name, path, encoding), "")[:_LONGEST_HEADER]
+    readings = (
+        Header(number, _cells(line, separator), separator)
+        for number, line in enumerate(opening.split("\n")[:ROWS_TO_SEARCH], 1)
+        for separator in _SEPARATORS
+        if line.strip("".join(_SEPARATORS) + " ")
     )
-    if encoding == "cp1252":
-        table.notes.append(f"{name} was read as Windows-1252; --encoding names any other.")
-    # Some programs end every row with a separator, and some leave out a row's last, empty cells.
-    usual = max(len(header), int(np.bincount(widths[kept], minlength=1).argmax()))
-    spills = filled[:, -1].to_numpy() | (widths > usual)
-    fix = f"Put double quotes around a cell that holds {separator!r}."
-    table.reject(pl.Series(spills[kept]), "more cells than the header", fix=fix)
-    table.reject(pl.Series((is_unfinished & (widths < len(header)))[kept]), "the file is cut off")
-    return table
+    header = find_header(name, readings, roles)
+    columns = roles.assign(name, header.names)
+    # Some programs end every row with a separator.
+    below = opening.split("\n")[header.skipped : header.skipped + ROWS_TO_SEARCH]
+    widths = [len(_cells(line, header.separator)) for line in below if line.strip()]
+    usual = max(len(header.names), int(np.bincount(widths or [0]).argmax()))
+
+    def chunks() -> Iterator[Callable[[], Table]]:
+        line = header.skipped + 1
+        for index, text in enumerate(text_blocks(name, path, encoding)):
+            data = text.encode()
+            if not index:
+                data = b"".join(data.split(b"\n", header.skipped)[header.skipped :])
+            yield partial(_parse, data, columns, header.separator, usual, line)
+            line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+    layout = f", in the layout of {header.layout}" if header.layout else ""
+    details = {"format": f"text with {_SEPARATORS[header.separator]}{layout}"}
+    return Opened(name, chunks, details)
 
 
-def _read_cells(
-    name: str, data: bytes, header_line: int, separator: str, width: int
-) -> pl.DataFrame:
-    """With one more column than the header has, to catch the rows that spill over."""
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _parse(data: bytes, columns: Columns, separator: str, usual: int, first_line: int) -> Table:
+    name, width = columns.source, len(columns.header)
+    data, lines, widths, lengths = measure_rows(name, data or b"\n", separator, width, first_line)
+    check_line(name, lengths.max())
+    spare = usual - width
     try:
-        return pl.read_csv(
-            data,
+        cells = pl.read_csv(
+            b"\n" + data,
             has_header=False,
             separator=separator,
-            skip_lines=header_line,
-            schema={str(position): pl.String for position in range(width + 1)},
+            skip_lines=1,  # or a first cell that looks like a compressed file would be unpacked
+            schema={str(position): pl.String for position in range(usual)},
             truncate_ragged_lines=True,
             missing_columns="insert",
             extra_columns="ignore",
             raise_if_empty=False,
         )
     except pl.exceptions.PolarsError as error:
-        raise _quoting_error(name, data.decode(), header_line) from error
+        raise DataError(f"{name} cannot be read from line {first_line} on: {error}") from error
+    is_cut_off = np.zeros(len(cells), bool)
+    is_cut_off[-1] = not data.endswith(b"\n") and widths[-1] < width
+    spills = widths > usual
+    for column in cells.get_columns()[width:] if spare else ():
+        spills |= trimmed(column).is_not_null().to_numpy()
+    kept = filled_rows(cells, columns)
+    table = columns.table(lambda i: cells[:, i].filter(kept), first_line + lines[kept], "line")
+    fix = f"Put double quotes around a cell that holds {separator!r}."
+    table.reject(pl.Series(spills).filter(kept), "more cells than the header", fix=fix)
+    table.reject(pl.Series(is_cut_off).filter(kept), "the file is cut off")
+    return table
 
 
-def _measure_rows(
-    name: str, data: bytes, cells: pl.DataFrame, header_line: int, separator: str
-) -> tuple[Ints, Ints, Bools]:
-    """Each row's first line, its number of cells, and whether it lacks a line end."""
-    breaks, quoted = _count_in_cells(cells, "\n"), _count_in_cells(cells, separator)
-    last_lines = header_line + np.cumsum(breaks + 1)
-    lines = last_lines - breaks
-    for row in np.flatnonzero((breaks > 0) & (quoted >= breaks * (cells.width - 2))).tolist():
-        if any("\n" in cell and _LIKE_A_TIME.search(cell) for cell in filter(None, cells.row(row))):
-            raise DataError(
-                f"{name}, line {lines[row]}: a double quote opens here and closes only on line "
-                f"{last_lines[row]}, which hides the rows between. Remove it."
-            )
-    characters = np.frombuffer(data, np.uint8)
-    line_ends = np.append(np.flatnonzero(characters == ord("\n")), len(data))
-    separators_up_to = np.flatnonzero(characters == ord(separator)).searchsorted(line_ends)
-    widths = 1 + separators_up_to[last_lines - 1] - separators_up_to[lines - 2] - quoted
-    return lines, widths, last_lines == len(line_ends)
-
-
-def _count_in_cells(cells: pl.DataFrame, text: str) -> Ints:
-    counts = pl.sum_horizontal(pl.all().str.count_matches(text, literal=True))
-    return cells.select(counts).to_series().to_numpy().astype(np.int64)
-
-
-def _find_header(name: str, data: bytes, roles: Roles) -> tuple[int, str, list[str]]:
-    """The early line and the separator that reveal the most roles, and the names in that line."""
-    opening = data[:_LONGEST_HEADER].decode(errors="ignore")
-    top = islice(enumerate(opening.split("\n"), 1), _LINES_ABOVE_HEADER)
-    readings = [
-        (
-            number,
-            separator,
-            [cell.strip() for cell in next(csv.reader([line], delimiter=separator))],
-        )
-        for (number, line), separator in product(top, _SEPARATORS)
-        if line.strip()
-    ]
-    if not readings:
-        raise DataError(f"{name} is empty. It needs a header line, and a line for each check-in.")
-    return max(readings, key=lambda r: (roles.count(r[2]), -r[0], len(r[2])))
-
-
-def _quoting_error(name: str, text: str, header_line: int) -> DataError:
-    well_quoted = re.compile(
-        rf'(?:[^"]|(?<![^{_SEPARATORS}])"(?:[^"]|"")*+"(?![^{_SEPARATORS}]))*+'
-    )
-    lines = islice(enumerate(text.split("\n"), 1), header_line, None)
-    where = next((f", line {n}" for n, line in lines if not well_quoted.fullmatch(line)), "")
-    return DataError(
-        f"{name}{where}: a double quote is out of place. Quote the whole cell, with no space "
-        "outside the quotes, and double any quote inside it."
-    )
+def filled_rows(cells: pl.DataFrame, columns: Columns) -> pl.Series:
+    """Whether each row has any cell that is not blank."""
+    has_poi = cells[:, columns.positions["poi"][0]] >= "!"  # far quicker than looking at every cell
+    if has_poi.all(ignore_nulls=False):
+        return has_poi
+    return cells.select(pl.any_horizontal(pl.all().str.contains(r"\S").fill_null(False)))[:, 0]

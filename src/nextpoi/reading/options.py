@@ -14,7 +14,7 @@ _FIXED_ZONE = re.compile(r"[+-](0\d|1[0-4]):[0-5]\d")
 
 
 @cache
-def _zone_names() -> set[str]:
+def zone_names() -> set[str]:
     return available_timezones() - {"localtime", "Factory"}  # files, but not places
 
 
@@ -24,13 +24,14 @@ class ReadOptions(Options):
     utc: bool = False
     time_format: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
     skip_bad_rows: bool = False
     drop_duplicates: bool = False
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         zone = self.timezone
-        if zone is not None and not (_FIXED_ZONE.fullmatch(zone) or zone in _zone_names()):
+        if zone is not None and not (_FIXED_ZONE.fullmatch(zone) or zone in zone_names()):
             raise OptionError(
                 f"Unknown --timezone {zone!r}. Give a name such as America/New_York, or an "
                 "offset such as +09:00."

@@ -5,53 +5,90 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextpoi.data.arrays import Ints
+from nextpoi.data.arrays import Ints, blocks
 from nextpoi.data.places import LABELS, Places
 from nextpoi.data.vocabulary import Labels, Vocabulary
+from nextpoi.errors import DataError
 from nextpoi.ranking.private import is_home
 from nextpoi.reading.fields import place_columns, to_labels
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.roles import PLACE_NAMES, PLACE_TABLE_NAMES, Roles, plain_name
+from nextpoi.reading.rows import Account
 from nextpoi.reading.sources import open_table
-from nextpoi.reading.table import Table
+from nextpoi.reading.zones import zones_at
+
+_SCHEMA = pl.Schema(
+    {"poi": pl.String, "lat": pl.Float64, "lon": pl.Float64, "public": pl.Boolean}
+    | dict.fromkeys(LABELS, pl.String)
+)
+_PLACES_TO_JUDGE_SWAP = 200
 
 
-def read_place_table(source: Any, options: ReadOptions, checkins: Table) -> pl.DataFrame:
+def read_place_table(tables: list[Any], options: ReadOptions, account: Account) -> pl.DataFrame:
     """A `--column` for a place's role may name a column of either table."""
-    unmatched = {
+    matched = [
         role
-        for role, name in options.columns.items()
-        if plain_name(name) != plain_name(checkins.columns.get(role, ""))
-    }
-    roles = Roles(
-        PLACE_TABLE_NAMES, ("poi",), options.columns, tuple(PLACE_NAMES.keys() - unmatched)
-    )
-    table = open_table(source, roles, options.encoding, "the table of places")
-    rows = place_columns(table).filter(table.usable_rows(options.skip_bad_rows))
-    checkins.notes += table.notes
-    return rows
+        for role in PLACE_NAMES
+        if plain_name(options.columns.get(role, ""))
+        in ("", *map(plain_name, account.columns.get(role, ())))
+    ]
+    roles = Roles(PLACE_TABLE_NAMES, ("poi",), options.columns, tuple(matched))
+    options = options.model_copy(update={"sheet": None})
+    opened = (open_table(table, roles, options, "the table of places") for table in tables)
+    return _whole(*(account.gather(one, place_columns) for one in opened))
+
+
+def _whole(*frames: pl.DataFrame) -> pl.DataFrame:
+    """With every column that a place can have, as plain text or numbers."""
+    plain = (frame.cast({pl.Categorical: pl.String}) for frame in frames)
+    return pl.concat([_SCHEMA.to_frame(), *plain], how="diagonal")
 
 
 def settle_places(
-    rows: pl.DataFrame, poi: Labels, time: Ints, listed: pl.DataFrame | None, notes: list[str]
+    rows: pl.DataFrame, poi: Labels, clock: Ints, listed: pl.DataFrame | None, notes: list[str]
 ) -> Places:
     """A place takes each value from the table of places, else from its earliest row with one.
 
     A home is the exception: whichever row calls a place one decides its category.
     """
     ids = pl.Series("poi", list(poi.vocabulary), pl.String)
-    oldest_first = np.argsort(time, kind="stable")
-    settled = ids.to_frame().with_columns(
-        _first_values(column, poi, oldest_first) for column in rows.drop("poi")
+    columns = rows.select(role for role in _SCHEMA if role in rows and role != "poi")
+    earliest = _earliest_rows(poi.codes, clock, len(ids))
+    settled = _whole(
+        ids.to_frame().with_columns(
+            _first_values(column, poi, clock) if column.has_nulls() else column.gather(earliest)
+            for column in columns
+        )
     )
+    homes = _home_categories(rows)
     if listed is not None:
         entries = _entries(listed)
         settled = settled.update(entries, on="poi", maintain_order="left")
+        homes = pl.concat([_home_categories(listed), homes]).unique("poi", keep="first")
         if unlisted := (~ids.is_in(entries["poi"].implode())).sum():
             notes.append(f"{unlisted:,} of {len(ids):,} places are not in the table of places.")
-    homes = _home_categories(rows if listed is None else pl.concat([listed, rows]))
     settled = settled.update(homes, on="poi", maintain_order="left") if len(homes) else settled
     return _to_places(settled, poi.vocabulary)
+
+
+def check_not_swapped(source: str, places: Places) -> None:
+    """Within 90 degrees, a swap shows only in that nearly every place is at sea or on the ice."""
+    located = np.flatnonzero(np.abs(places.lon) <= 90)
+    if len(located) < max(5, 0.9 * np.isfinite(places.lon).sum()):
+        return
+    sample = located[:: -(-len(located) // _PLACES_TO_JUDGE_SWAP)]
+    lat, lon = places.lat[sample].tolist(), places.lon[sample].tolist()
+
+    def on_land(lats: list[float], lons: list[float]) -> float:
+        zones = zones_at(lats, lons)
+        return float(np.mean([not (z or "Etc").startswith(("Etc", "Antarctica")) for z in zones]))
+
+    if on_land(lat, lon) < 0.1 and on_land(lon, lat) > 0.9:
+        raise DataError(
+            f"{source}: lat and lon look swapped. As they stand, the places lie at sea or in "
+            f"Antarctica, such as {lat[0]}, {lon[0]}. Say which is which, even if they are right, "
+            "with --column lat=NAME --column lon=NAME."
+        )
 
 
 def corrections(listed: pl.DataFrame, known: Places) -> Places:
@@ -77,16 +114,24 @@ def _to_places(settled: pl.DataFrame, ids: Vocabulary) -> Places:
 
 
 def _home_categories(rows: pl.DataFrame) -> pl.DataFrame:
-    homes = [name for name in rows["category"].drop_nulls().unique() if is_home(name)]
+    names = rows["category"].unique().drop_nulls() if "category" in rows else ()
+    if not (homes := [name for name in names if is_home(name)]):
+        return _SCHEMA.to_frame().select("poi", "category")
     at_home = rows.select("poi", "category").filter(pl.col("category").is_in(homes))
-    return at_home.unique("poi", keep="first")
+    return at_home.unique("poi", keep="first").cast(pl.String)
 
 
-def _first_values(column: pl.Series, poi: Labels, order: Ints) -> pl.Series:
-    if column.null_count() == len(column):
-        return column.head(len(poi.vocabulary))
-    if column.has_nulls():
-        order = order[column.is_not_null().to_numpy()[order]]
-    first = np.full(len(poi.vocabulary), len(order))
-    np.minimum.at(first, poi.codes[order], np.arange(len(order)))
-    return column.gather(pl.Series(order).extend_constant(None, 1).gather(first))
+def _earliest_rows(poi: Ints, clock: Ints, places: int) -> Ints:
+    """Each place's, or else the number of rows."""
+    soonest, first = np.full(places, np.iinfo(np.int64).max), np.full(places, len(poi))
+    np.minimum.at(soonest, poi, clock)
+    for block in blocks(len(poi)):
+        rows = block.start + np.flatnonzero(clock[block] == soonest[poi[block]])
+        np.minimum.at(first, poi[rows], rows)
+    return first
+
+
+def _first_values(column: pl.Series, poi: Labels, clock: Ints) -> pl.Series:
+    has_value = column.is_not_null().to_numpy()
+    first = _earliest_rows(poi.codes[has_value], clock[has_value], len(poi.vocabulary))
+    return column.drop_nulls().extend_constant(None, 1).gather(first)

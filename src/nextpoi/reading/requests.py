@@ -11,10 +11,8 @@ import polars as pl
 from nextpoi.data.clock import to_iso
 from nextpoi.data.log import Log
 from nextpoi.errors import DataError
-from nextpoi.reading.checkins import to_log
+from nextpoi.reading.checkins import LogReader
 from nextpoi.reading.options import ReadOptions
-from nextpoi.reading.roles import CHECKIN_NAMES, Roles
-from nextpoi.reading.sources import open_table
 from nextpoi.reading.table import cell_text
 
 Moment = str | float | datetime
@@ -36,9 +34,7 @@ def read_history(history: Any, options: ReadOptions, known: Log, undated: int | 
         if not entries:
             return None
         history = pl.DataFrame([_record(entry) for entry in entries], infer_schema_length=None)
-    roles = Roles(CHECKIN_NAMES, ("poi", "time"), options.columns)
-    table = open_table(history, roles, options.encoding, "the history")
-    return None if table.frame.is_empty() else to_log(table, options, known=known)
+    return LogReader(history, options, None, ("poi", "time"), "the history").log(known)
 
 
 def _record(entry: Any) -> dict[str, str | None]:

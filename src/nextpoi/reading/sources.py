@@ -1,82 +1,119 @@
-"""Opening a file or a data frame as a table."""
+"""From what a user names to the tables that it stands for."""
 
 import os
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
-import numpy as np
-import polars as pl
-
-from nextpoi.errors import DataError, FileError
+from nextpoi.data.log import Part
+from nextpoi.errors import DataError, some_of, unknown_name
 from nextpoi.files import expanded
-from nextpoi.reading.delimited import read_delimited
+from nextpoi.reading.delimited import open_delimited
+from nextpoi.reading.encodings import encoding_of, text_blocks
+from nextpoi.reading.fields import PARTS
+from nextpoi.reading.frames import is_frame, open_frame, open_parquet
+from nextpoi.reading.json_records import is_json, open_json
+from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.roles import Roles
-from nextpoi.reading.table import Table, cell_text
+from nextpoi.reading.table import Opened
+from nextpoi.reading.unpacking import Unpacked, is_workbook, opening_bytes, unpack
+from nextpoi.reading.workbooks import open_workbook
+
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
 
-def open_table(
-    source: Any, roles: Roles, encoding: str | None, frame_name: str = "the data frame"
-) -> Table:
-    """`source` is a path, or a polars or pandas frame."""
-    if isinstance(source, str | os.PathLike):
-        return _open_file(os.fspath(source), roles, encoding)
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        try:
-            return _from_polars(frame_name, source.lazy(), roles)
-        except (pl.exceptions.PolarsError, OSError) as error:
-            raise DataError(f"Cannot collect {frame_name}: {error}") from error
-    if hasattr(source, "iloc") and hasattr(source, "columns"):
-        return _from_pandas(frame_name, source, roles)
-    raise DataError(
-        f"Cannot read a {type(source).__name__}. Give a path, or a pandas or polars data frame."
-    )
+class Sources(NamedTuple):
+    """Files or frames of check-ins, the part that each is if they come so, and RecBole's places."""
+
+    tables: list[Any]
+    parts: list[Part] | None
+    places: Unpacked | None
 
 
-def _open_file(name: str, roles: Roles, encoding: str | None) -> Table:
-    try:
-        data = expanded(name).read_bytes()
-    except OSError as error:
-        raise FileError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
-    if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
-        raise DataError(f"{name} is an archive or a workbook. Unpack it, or save it as CSV.")
-    if not data.startswith(b"PAR1"):
-        return read_delimited(name, data, roles, encoding)
-    try:
-        return _from_polars(name, pl.scan_parquet(data), roles)
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise DataError(f"{name} is a damaged or cut-off Parquet file. Export it again.") from error
+def find_sources(source: Any, scratch: ExitStack) -> Sources:
+    """`source` is a path or a frame, a list of those, or a mapping of parts to them."""
+    if isinstance(source, Mapping) and source.keys() & PARTS:
+        for word in source.keys() - PARTS:
+            raise unknown_name("part", str(word), (part.name.lower() for part in Part))
+        found = [
+            (find_sources(given, scratch), Part(PARTS[word])) for word, given in source.items()
+        ]
+        tables = [table for own, _ in found for table in own.tables]
+        _check_distinct(tables)
+        places = next((own.places for own, _ in found if own.places), None)
+        return Sources(tables, [part for own, part in found for _ in own.tables], places)
+    tables, places = [], None
+    for one in source if isinstance(source, list | tuple) and source else [source]:
+        if is_frame(one):
+            tables.append(one)
+            continue
+        if not isinstance(one, str | os.PathLike):
+            raise DataError(
+                f"Cannot read a {type(one).__name__}. Give a path, a pandas or polars data frame, "
+                "or a list of those."
+            )
+        files = unpack(os.fspath(one), scratch)
+        if files[0].name.endswith(".inter") and (beside := _item_beside(files[0].name)):
+            files += unpack(beside, scratch)
+        if any(file.name.endswith(".inter") for file in files):
+            places = next((file for file in files if file.name.endswith(".item")), places)
+            files = [file for file in files if file.name.endswith(".inter")]
+        if len(files) > 1 and _parts_by_name(files) is None:
+            # They could be two cities, each with a user 1.
+            inside = [file.name.removeprefix(f"{PurePath(one)}/") for file in files]
+            raise DataError(
+                f"{one} holds several files: {some_of(inside, 10)}. Name each that you want, as "
+                f"in {files[0].name}"
+            )
+        tables += files
+    _check_distinct(tables)
+    return Sources(tables, _parts_by_name(tables), places)
 
 
-def _from_polars(name: str, frame: pl.LazyFrame, roles: Roles) -> Table:
-    header = frame.collect_schema().names()
-    positions = roles.assign(name, header)
-    cells = frame.select(**{role: pl.nth(i) for role, i in positions.items()}).collect()
-    return _frame_table(name, cells, header, positions)
+def _item_beside(name: str) -> str | None:
+    beside = re.sub(r"(\.(train|valid|test))?\.inter$", ".item", name)
+    return beside if expanded(beside).is_file() else None
 
 
-def _from_pandas(name: str, frame: Any, roles: Roles) -> Table:
-    header = [str(column) for column in frame.columns]
-    positions = roles.assign(name, header)
-    cells = pl.DataFrame({role: _from_series(frame.iloc[:, i]) for role, i in positions.items()})
-    return _frame_table(name, cells, header, positions)
+def _check_distinct(tables: list[Any]) -> None:
+    paths = [table.path.resolve() for table in tables if isinstance(table, Unpacked)]
+    if len(set(paths)) < len(paths):
+        twice = max(paths, key=paths.count)
+        raise DataError(f"{twice} is named twice, which would count its rows twice. Name it once.")
 
 
-def _from_series(column: Any) -> pl.Series:
-    """Polars's own conversion needs PyArrow, which pandas users need not have."""
-    if zone := getattr(column.dtype, "tz", None):
-        instants = pl.Series(column.dt.tz_convert(None).dt.as_unit("us").to_numpy())
-        if key := getattr(zone, "key", "UTC" if str(zone) == "UTC" else None):
-            return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(key)
-    elif column.dtype.kind == "M":
-        return pl.Series(column.dt.as_unit("us").to_numpy())
-    elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        return pl.Series(column.to_numpy())
-    cells = zip(column.astype(object).tolist(), column.isna().tolist(), strict=True)
-    return pl.Series([None if gap else cell_text(cell) for cell, gap in cells], dtype=pl.String)
+def _parts_by_name(tables: list[Any]) -> list[Part] | None:
+    """As with NYC_train.csv, NYC_val.csv and NYC_test.csv."""
+    parts = []
+    for table in tables:
+        name = PurePath(table.name).name.lower() if isinstance(table, Unpacked) else ""
+        named = {PARTS[word] for word in re.findall("[a-z]+", name) if word in PARTS}
+        if len(named) != 1:
+            return None
+        parts.append(Part(*named))
+    return parts if Part.TRAIN in parts and len(set(parts)) > 1 else None
 
 
-def _frame_table(
-    name: str, cells: pl.DataFrame, header: Sequence[str], positions: dict[str, int]
-) -> Table:
-    columns = {role: header[position] for role, position in positions.items()}
-    return Table(name, cells, columns, np.arange(1, len(cells) + 1))
+def open_table(source: Any, roles: Roles, options: ReadOptions, frame_name: str) -> Opened:
+    """`source` is one of the tables that `find_sources` gives."""
+    if not isinstance(source, Unpacked):
+        return open_frame(frame_name, source, roles)
+    name, path = source
+    if is_workbook(path):
+        return open_workbook(name, path, roles, options.sheet)
+    if opening_bytes(path).startswith(b"PAR1"):
+        return open_parquet(name, path, roles)
+    if opening_bytes(path).startswith(_OLD_WORKBOOK):
+        raise DataError(f"{name} is an old or locked workbook. Save it as plain xlsx, or as CSV.")
+    encoding = options.encoding or encoding_of(name, path)
+    opening = next(text_blocks(name, path, encoding, whole_lines=False), "")
+    if is_json(opening):
+        opened = open_json(name, path, encoding, opening, roles)
+    else:
+        opened = open_delimited(name, path, encoding, roles)
+    guessed = encoding == "Windows-1252" and not options.encoding
+    notes = (f"{name} was read as {encoding}; --encoding names any other.",) * guessed
+    return replace(opened, details=opened.details | {"encoding": encoding}, notes=notes)

@@ -1,7 +1,8 @@
-"""A table's columns by role, and the account of its rows that cannot be used."""
+"""A run of a table's rows, with its columns by role, and the account of those that are unusable."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from nextpoi.data.arrays import Bools, Ints
 from nextpoi.errors import DataError
 
+ROWS_PER_CHUNK = 1 << 18
 _EXAMPLES = 3
 
 
@@ -25,12 +27,31 @@ def cell_text(value: Any) -> str:
 
 
 @dataclass
+class Complaint:
+    """The rows that were rejected for one reason."""
+
+    rows: int
+    examples: list[str]
+    fix: str
+
+    def add(self, more: "Complaint") -> None:
+        self.rows += more.rows
+        self.examples = (self.examples + more.examples)[:_EXAMPLES]
+
+    def __str__(self) -> str:
+        unlisted = self.rows - len(self.examples)
+        more = f" and {unlisted:,} more" if unlisted else ""
+        return f"{', '.join(self.examples)}{more}. {self.fix}".strip()
+
+
+@dataclass
 class Table:
     """`frame` has a column for each role found, still as the source typed it.
 
     Attributes:
         columns: The source's own name for each role.
         lines: Where each row is in the source, counted from 1, in `unit`s.
+        header: All of the source's columns.
     """
 
     name: str
@@ -38,18 +59,14 @@ class Table:
     columns: dict[str, str]
     lines: Ints
     unit: str = "row"
-    notes: list[str] = field(default_factory=list)
-    zoneless_as: Literal["UTC", "local"] | None = None
-    set_aside: dict[str, int] = field(default_factory=dict)
-    _complaints: list[str] = field(default_factory=list)
+    header: list[str] = field(default_factory=list)
+    complaints: dict[str, Complaint] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._usable = np.ones(len(self.frame), bool)
+        self.usable: Bools = np.ones(len(self.frame), bool)
 
     def text(self, role: str) -> pl.Series:
-        """A role's cells as trimmed text, with null for the empty ones and for an absent role."""
-        if role not in self.frame.columns:
-            return pl.repeat(None, len(self.frame), dtype=pl.String, eager=True).alias(role)
+        """A role's cells as trimmed text, with null for the empty ones."""
         cells = self.frame[role]
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
             raise DataError(
@@ -59,29 +76,40 @@ class Table:
         if cells.dtype.is_float() or cells.dtype.is_decimal():
             cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
             return cells.cast(pl.String).str.replace(r"\.0+$", "")
-        return cells.cast(pl.String).str.strip_chars().replace("", None)
+        return trimmed(cells)
 
     def reject(self, bad: pl.Series, reason: str, role: str | None = None, fix: str = "") -> None:
         """Mark rows as unusable. A row is counted under the first reason that applies."""
-        rows = np.flatnonzero(bad.fill_null(False).to_numpy() & self._usable)
-        if not len(rows):
+        if not bad.any():
             return
-        self._usable[rows] = False
-        self.set_aside[reason] = self.set_aside.get(reason, 0) + len(rows)
-        examples = ", ".join(
+        rows = np.flatnonzero(bad.fill_null(False).to_numpy() & self.usable)
+        self.usable[rows] = False
+        examples = [
             f"{self.unit} {self.lines[row]}"
             + (f" ({str(self.frame[role][row])!r:.60})" if role else "")
             for row in rows[:_EXAMPLES].tolist()
-        )
-        more = f" and {len(rows) - _EXAMPLES:,} more" if len(rows) > _EXAMPLES else ""
-        self._complaints.append(f"{reason}: {examples}{more}. {fix}".strip())
+        ]
+        if examples:
+            found = Complaint(len(rows), examples, fix)
+            self.complaints.setdefault(reason, Complaint(0, [], fix)).add(found)
 
-    def usable_rows(self, skip_bad_rows: bool) -> Bools:
-        """The rows that nothing rejected. The others stop the reading, unless told to skip."""
-        bad = sum(self.set_aside.values())
-        if bad and not (skip_bad_rows and self._usable.any()):
-            head = f"{self.name}: {bad:,} of {len(self.frame):,} rows cannot be used."
-            fix = ["Correct them, or pass --skip-bad-rows."] if self._usable.any() else []
-            raise DataError("\n".join([head, *(f"  {line}" for line in self._complaints), *fix]))
-        self.notes += [f"Set aside from {self.name}, {line}" for line in self._complaints]
-        return self._usable
+
+def trimmed(cells: pl.Series) -> pl.Series:
+    texts = cells.cast(pl.String).str.strip_chars()
+    is_empty = texts == ""
+    return texts.set(is_empty, None) if is_empty.any() else texts
+
+
+@dataclass(frozen=True)
+class Opened:
+    """One file or frame. A large one is never held as text all at once.
+
+    Attributes:
+        chunks: Goes through it from the start. Each chunk is a call, which any thread can make.
+        details: How it is stored, for `inspect`.
+    """
+
+    name: str
+    chunks: Callable[[], Iterator[Callable[[], Table]]]
+    details: dict[str, str]
+    notes: tuple[str, ...] = ()

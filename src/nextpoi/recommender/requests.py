@@ -71,7 +71,7 @@ class QueryMaker:
         notes += wanted.notes(histories.places)
         if request.at is None:
             return histories.queries(eligibility, request.k)
-        near = zones_at([request.near])[0] if request.near else None
+        near = zones_at([request.near[0]], [request.near[1]])[0] if request.near else None
         default_zone = near or options.timezone or self.log.commonest_zone
         at = _instants(request.at, histories, options, default_zone, notes)
         if at.min() < self.last_checkin:
@@ -89,7 +89,7 @@ def _instants(
     at: Any, histories: Histories, options: ReadOptions, default: str, notes: list[str]
 ) -> Ints:
     """A time without a zone is local to `--timezone`, else to where each user then was."""
-    clock, absolute = read_moment(at, "--at")
+    clock, absolute = read_moment(at, "--at", options.time_format)
     if absolute or options.utc:
         return np.full(len(histories.user), clock)
     if options.timezone is None:

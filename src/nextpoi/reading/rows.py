@@ -1,0 +1,86 @@
+"""Going through tables chunk by chunk, and keeping their usable rows as compact columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Literal
+
+import polars as pl
+
+from nextpoi.data.log import Source
+from nextpoi.errors import DataError
+from nextpoi.reading.fields import SWAPPED
+from nextpoi.reading.table import Complaint, Opened, Table
+from nextpoi.threads import in_threads
+
+
+@dataclass
+class Account:
+    """What reading has understood, assumed and set aside so far."""
+
+    skip_bad_rows: bool
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    details: dict[str, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    set_aside: dict[str, int] = field(default_factory=dict)
+    zoneless_as: Literal["UTC", "local"] | None = None
+    _kinds: dict[str, pl.Categorical] = field(default_factory=dict)
+
+    def coded(self, texts: pl.Series, role: str) -> pl.Series:
+        """Four bytes a cell, with one numbering for a role in every chunk and file."""
+        return texts.cast(self._kinds.setdefault(role, pl.Categorical(pl.Categories.random())))
+
+    def record(self, **details: str) -> None:
+        for key, value in details.items():
+            self.details.setdefault(key, []).append(value)
+
+    def gather(
+        self, opened: Opened, values: Callable[[Table], dict[str, pl.Series]]
+    ) -> pl.DataFrame:
+        """The `values` of every row that nothing rejects. Others stop it, unless told to skip."""
+
+        def work(chunk: Callable[[], Table]) -> tuple[pl.DataFrame, Table]:
+            table = chunk()
+            frame = pl.DataFrame(values(table))
+            frame = pl.DataFrame(
+                self.coded(c, c.name) if c.dtype == pl.String else c for c in frame
+            )
+            table.frame = table.frame.clear()
+            return frame.filter(table.usable) if table.complaints else frame, table
+
+        chunks, frames, columns = opened.chunks(), [], {}
+        complaints: dict[str, Complaint] = {}
+        # The first chunk goes alone, as it settles how the others are read.
+        first = [work(chunk) for chunk in islice(chunks, 1)]
+        for frame, table in chain(first, in_threads(work, chunks, pl.thread_pool_size())):
+            frames.append(frame)
+            columns = table.columns
+            for reason, found in table.complaints.items():
+                complaints.setdefault(reason, Complaint(0, [], found.fix)).add(found)
+        for role, name in columns.items():
+            self.columns.setdefault(role, []).append(name)
+        self.notes += opened.notes
+        self._settle(opened.name, complaints, sum(map(len, frames)))
+        return pl.concat(frames, how="diagonal") if frames else pl.DataFrame()
+
+    def _settle(self, name: str, complaints: dict[str, Complaint], usable: int) -> None:
+        bad = sum(found.rows for found in complaints.values())
+        lines = [f"{reason}: {found}" for reason, found in complaints.items()]
+        # If many rows are plainly swapped, so are the others, though it does not show.
+        swapped = complaints[SWAPPED].rows if SWAPPED in complaints else 0
+        can_skip = usable > 0 and swapped <= max(3, usable // 20)
+        if bad and not (self.skip_bad_rows and can_skip):
+            head = f"{name}: {bad:,} of {bad + usable:,} rows cannot be used."
+            fix = ["Correct them, or pass --skip-bad-rows."] * can_skip
+            raise DataError("\n".join([head, *(f"  {line}" for line in lines), *fix]))
+        self.notes += [f"Set aside from {name}, {line}" for line in lines]
+        for reason, found in complaints.items():
+            self.set_aside[reason] = self.set_aside.get(reason, 0) + found.rows
+
+    def source(self, name: str, in_parts: bool) -> Source:
+        columns, details = (
+            {key: "; ".join(dict.fromkeys(values)) for key, values in found.items()}
+            for found in (self.columns, self.details)
+        )
+        notes = tuple(dict.fromkeys(self.notes))
+        return Source(name, columns, notes, self.set_aside, self.zoneless_as, details, in_parts)
