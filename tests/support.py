@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 import nextpoi
+from nextpoi.models.registry import model_class
 from nextpoi.reading.writing import log_to_frame
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
@@ -49,6 +50,14 @@ def evaluate(log, models, **options):
 
 def train(log, model, **options):
     return nextpoi.train(log, model, progress=False, **options)
+
+
+def quick(name, **changes):
+    """A built-in model that trains in a moment."""
+    kind, small = model_class(name), {"epochs": 2, "patience": 1, "pretraining_steps": 5} | changes
+    if name not in ("ranker", "mrhl", "mcmg"):
+        small |= {"dim": 32, "hidden": 32, "window": 8, "history": 8, "pairs_per_node": 200}
+    return kind(**{key: small[key] for key in small.keys() & kind.options_type.model_fields})
 
 
 class Backtrack(nextpoi.Model):

@@ -55,6 +55,11 @@ def rounds_of_three():
     return _log(lambda rng: np.resize(rng.choice(POIS, 3, replace=False), STEPS))
 
 
+def one_way_street():
+    """Each place leads to the next."""
+    return _log(lambda rng: (rng.integers(POIS) + np.arange(STEPS)) % POIS)
+
+
 # The pattern, and the metric on which the model must reach 0.8.
 SUITS = {
     "popular": (crowd_favourites, "recall@5"),
@@ -64,5 +69,19 @@ SUITS = {
     "ranker": (rounds_of_three, "recall@1"),
     "mrhl": (own_favourites, "recall@5"),
     "mcmg": (short_hops, "recall@5"),
+    **dict.fromkeys(
+        ("bpr-mf", "lightgcn", "stgcn", "temn", "sae-nad"), (own_favourites, "recall@5")
+    ),
+    **dict.fromkeys(("atst-lstm", "imtl", "st-rnn", "diff-poi"), (short_hops, "recall@5")),
+    **dict.fromkeys(
+        ("fpmc", "gru", "flashback", "mcarnn", "lstpm", "pg2net", "sasrec"),
+        (one_way_street, "recall@1"),
+    ),
+    **dict.fromkeys(("plspl", "sgrec"), (rounds_of_three, "recall@1")),
     "backtrack": (rounds_of_three, "recall@1"),
+}
+# Heavy dropout suits real logs, but slows the learning of a clean pattern.
+TO_LEARN = {
+    **{name: {"dropout": 0.1} for name in ("mcarnn", "plspl", "sgrec")},
+    "sae-nad": {"epochs": 150, "learning_rate": 0.01},
 }

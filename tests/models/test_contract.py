@@ -14,19 +14,16 @@ from nextpoi.data.log import Checkins, Part
 from nextpoi.data.queries import Queries
 from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.protocols import PerUser
-from nextpoi.models.registry import MODELS, model_class
+from nextpoi.models.registry import MODELS
 from nextpoi.progress import Progress
 from nextpoi.ranking.ranks import target_ranks, top_places
 from tests.models import patterns
-from tests.support import Backtrack, evaluate, pois_of, train
-
-QUICK = {"epochs": 8, "batch_size": 128}
+from tests.support import Backtrack, evaluate, pois_of, quick, train
 
 
 @pytest.fixture(scope="module", params=[*MODELS, "backtrack"])
 def model(request):
-    kind = model_class(request.param) if request.param in MODELS else Backtrack
-    return kind(**{key: QUICK[key] for key in QUICK.keys() & kind.options_type.model_fields})
+    return quick(request.param) if request.param in MODELS else Backtrack()
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +65,11 @@ def scrambled(log, rows, keeping_time_of=()):
 
 def test_learns_a_planted_pattern(model):
     make, metric = patterns.SUITS[model.name]
-    assert evaluate(make(), model, protocol="per-user")[model.name].metrics[metric] > 0.8
+    long_enough = {"epochs": 8, "patience": 0, "batch_size": 128} | patterns.TO_LEARN.get(
+        model.name, {}
+    )
+    learner = quick(model.name, **long_enough) if model.name in MODELS else model
+    assert evaluate(make(), learner, protocol="per-user")[model.name].metrics[metric] > 0.8
 
 
 def test_scores_near_chance_on_noise(model):

@@ -14,7 +14,7 @@ from nextpoi.errors import DataError, FileError
 from nextpoi.models.mrhl.hypergraphs import Hypergraphs
 from nextpoi.models.registry import MODELS
 from nextpoi.reading.writing import log_to_frame
-from tests.support import Backtrack, make_log, pois_of, read_text, rows_of, train, walks
+from tests.support import Backtrack, make_log, pois_of, quick, read_text, rows_of, train, walks
 
 ROWS = st.lists(
     st.tuples(st.sampled_from("uvw"), st.sampled_from("abc"), st.integers(0, 3)), min_size=1
@@ -36,7 +36,10 @@ def halves(city):
 
 @pytest.fixture(scope="module", params=[*MODELS, Backtrack()], ids=[*MODELS, "own"])
 def trained(request, halves):
-    return train(halves[0], request.param, options=QUICK)
+    is_built_in = isinstance(request.param, str)
+    return train(
+        halves[0], quick(request.param, epochs=1, patience=0) if is_built_in else request.param
+    )
 
 
 @pytest.fixture

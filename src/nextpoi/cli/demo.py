@@ -5,6 +5,8 @@ from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, Device, Seed
 from nextpoi.progress import Progress
 
+_MODELS = "ranker,mrhl,mcmg,popular,frequent,recent,nearby"
+
 
 def demo(
     *, checkins: int = 30_000, seed: Seed = 0, device: Device = "auto", as_json: AsJson = False
@@ -16,13 +18,13 @@ def demo(
     Args:
         checkins: The size of the simulated log.
     """
-    from nextpoi.models.registry import MODELS  # loads Numba
-
     progress = Progress(show=True)
     log = nextpoi.simulate(checkins, seed=seed)
     progress.say(f"Step 1 of 3: simulated a city with {display.sizes(log.sizes())}")
-    progress.say("Step 2 of 3: scoring each model on the newest check-ins, which it has not seen")
-    evaluation = nextpoi.evaluate(log, MODELS, seed=seed, device=device)
+    progress.say(
+        "Step 2 of 3: scoring the main models on the newest check-ins, which it has not seen"
+    )
+    evaluation = nextpoi.evaluate(log, _MODELS, seed=seed, device=device)
     progress.say("Step 3 of 3: training the default model for use")
     recommender = nextpoi.train(log, seed=seed, device=device)
     user = log.users[0]

@@ -12,9 +12,6 @@ from nextpoi.options import Options
 from nextpoi.progress import Progress
 from nextpoi.ranking.ranks import target_ranks
 
-# Enough to choose an epoch, and on a large log far cheaper than all of them.
-_MOST_VALIDATION_TARGETS = 20_000
-
 
 class Settings(Options):
     """What a user chooses about a run, whatever the model."""
@@ -33,8 +30,8 @@ def fit_on_split(model: Model, split: Split, settings: Settings, progress: Progr
             f"predict, so {model.name} cannot choose when to stop. Use a longer log, or fix the "
             "length with --set patience=0 --set epochs=N."
         )
-    if len(rows) > _MOST_VALIDATION_TARGETS:
-        rows = rows[np.linspace(0, len(rows) - 1, _MOST_VALIDATION_TARGETS, dtype=np.int64)]
+    if len(rows) > model.validation_targets:
+        rows = rows[np.linspace(0, len(rows) - 1, model.validation_targets, dtype=np.int64)]
     queries = split.queries(rows, settings.time_given, settings.new_only)
 
     def validate(candidate: Model) -> float:

@@ -1,7 +1,7 @@
 """What a model must do. Ids, filters, ranking, early stopping and files are done for it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -16,6 +16,17 @@ from nextpoi.progress import Progress
 Need = Literal["coordinates", "categories"]
 Side = Literal["region", "category"]
 SIDES: tuple[Side, ...] = ("region", "category")
+
+
+class Between(NamedTuple):
+    """A range of numbers for tuning to search, evenly or on a logarithmic scale."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+SearchSpace = Mapping[str, Between | list[Any]]
 
 
 class Shortlist(NamedTuple):
@@ -116,7 +127,11 @@ class Model(ABC):
     queries_per_batch: ClassVar[int | None] = None
     # Whether `score` is safe, and quicker, when several threads call it at once.
     scores_in_threads: ClassVar[bool] = False
+    # Enough to choose an epoch, and on a large log far cheaper than all of them.
+    validation_targets: ClassVar[int] = 20_000
     options_type: ClassVar[type[Options]] = Options
+    # For each option that is worth tuning, a range or a list of choices.
+    search_space: ClassVar[SearchSpace] = {}
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)

@@ -1,21 +1,27 @@
 """MCMG's options. The defaults were chosen on validation data."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from nextpoi.data.queries import LONGEST_DAY
 from nextpoi.data.regions import MOST_REGIONS
-from nextpoi.models.training_options import TrainingOptions
+from nextpoi.models.training_options import (
+    AttentionOptions,
+    AveragedEpochs,
+    BatchSize,
+    Epochs,
+    LearningRate,
+    Patience,
+    WeightDecay,
+)
 
 
-class MCMGOptions(TrainingOptions):
+class MCMGOptions(AttentionOptions):
     dim: int = Field(default=192, ge=1, le=2048)
     """Width of the embeddings; multiples of 32 are fastest."""
     layers: int = Field(default=1, ge=0, le=16)
     """Graph convolutions in the global encoder; 0 switches it off."""
-    heads: int = Field(default=1, ge=1, le=64)
-    """Attention heads. They must divide dim."""
     blocks: int = Field(default=1, ge=1, le=16)
     """Attention blocks, one after another."""
     shared_blocks: bool = False
@@ -38,21 +44,9 @@ class MCMGOptions(TrainingOptions):
     """Of a day with more check-ins, only this many of the latest are read."""
     farthest_km: int = Field(default=50, ge=1, le=20_000)
     """Longer distances share one embedding."""
-    epochs: int = Field(default=200, ge=1)
-    """The most passes over the training check-ins."""
-    patience: int = Field(default=10, ge=0)
-    """Stop after this many epochs without a better validation NDCG@10; 0 runs them all."""
-    batch_size: int = Field(default=512, ge=1)
-    """Check-ins to predict in one step."""
-    learning_rate: float = Field(default=4e-3, gt=0)
-    """Adam's step size."""
-    weight_decay: float = Field(default=4e-5, ge=0)
-    """Adam's L2 penalty."""
-    averaged_epochs: float = Field(default=5.0, ge=0, le=1000)
-    """Validate and keep a moving average of the weights over about this many epochs; 0 for none."""
-
-    @model_validator(mode="after")
-    def _heads_divide_dim(self) -> Self:
-        if self.dim % self.heads:
-            raise ValueError(f"heads={self.heads} must divide dim={self.dim}. Change one of them.")
-        return self
+    epochs: Epochs = 200
+    patience: Patience = 10
+    batch_size: BatchSize = 512
+    learning_rate: LearningRate = 4e-3
+    weight_decay: WeightDecay = 4e-5
+    averaged_epochs: AveragedEpochs = 5.0

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from nextpoi.models.training_options import TrainingOptions
+from nextpoi.models.training_options import TrainingOptions, WeightDecay
 
 
 class MRHLOptions(TrainingOptions):
@@ -40,8 +40,7 @@ class MRHLOptions(TrainingOptions):
     """Past this, a user's check-in is linked only to those that soon follow it."""
     max_neighbours: int = Field(default=2000, ge=1, le=10**9)
     """Past this, a place keeps only its nearest neighbours."""
-    weight_decay: float = Field(default=5e-4, ge=0)
-    """Adam's L2 penalty."""
+    weight_decay: WeightDecay = 5e-4
 
     @model_validator(mode="after")
     def _some_view_is_on(self) -> Self:
