@@ -11,6 +11,11 @@ settings.load_profile("seeded")
 REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture(scope="session")
 def city():
     return nextpoi.simulate(checkins=4000, users=60, pois=200, seed=1)

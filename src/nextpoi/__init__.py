@@ -8,12 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nextpoi.api import evaluate, load, read, regions, train, write
+    from nextpoi.api import load, read, regions, report, train, write
     from nextpoi.data.log import Log
     from nextpoi.data.queries import Queries
     from nextpoi.data.simulator import simulate
     from nextpoi.errors import NextPoiError
-    from nextpoi.models.contract import Fit, Model, Run, Shortlist
+    from nextpoi.experiments import evaluate, split, study, tune
+    from nextpoi.models.contract import Between, Fit, Model, Run, Shortlist
     from nextpoi.models.mcmg.model import MCMG
     from nextpoi.models.mrhl.model import MRHL
     from nextpoi.models.ranker.model import Ranker
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "MCMG",
     "MRHL",
+    "Between",
     "Fit",
     "Log",
     "Model",
@@ -37,14 +39,19 @@ __all__ = [
     "load",
     "read",
     "regions",
+    "report",
     "simulate",
+    "split",
+    "study",
     "train",
+    "tune",
     "write",
 ]
 
 _HOMES = {
-    **dict.fromkeys(("evaluate", "load", "read", "regions", "train", "write"), "api"),
-    **dict.fromkeys(("Fit", "Model", "Run", "Shortlist"), "models.contract"),
+    **dict.fromkeys(("load", "read", "regions", "report", "train", "write"), "api"),
+    **dict.fromkeys(("evaluate", "split", "study", "tune"), "experiments"),
+    **dict.fromkeys(("Between", "Fit", "Model", "Run", "Shortlist"), "models.contract"),
     "Log": "data.log",
     "MCMG": "models.mcmg.model",
     "MRHL": "models.mrhl.model",

@@ -1,13 +1,10 @@
 """The Python calls. Wherever they take a log, a path or a data frame will do."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from nextpoi.data.log import Log
 from nextpoi.evaluation.fitting import Settings
-from nextpoi.evaluation.harness import EvaluationSettings, Harness
-from nextpoi.evaluation.protocols import make_protocol
-from nextpoi.evaluation.results import Evaluation
 from nextpoi.files import StrPath
 from nextpoi.models.contract import Model
 from nextpoi.models.registry import DEFAULT_MODEL, make_models
@@ -18,6 +15,7 @@ from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.writing import log_to_frame, write_table
 from nextpoi.recommender.recommender import Recommender
 from nextpoi.recommender.training import TrainSettings, train_on_everything
+from nextpoi.studies.inspection import Inspection
 from nextpoi.studies.region_results import RegionAnalysis
 from nextpoi.studies.regions import RegionOptions, analyse_regions
 
@@ -66,7 +64,7 @@ def read(
 
 def write(log: Any, path: StrPath) -> list[str]:
     """Write a log as Parquet or CSV, in the plain columns. Returns notes on anything changed."""
-    return write_table(log_to_frame(_as_log(log)), path)
+    return write_table(log_to_frame(as_log(log)), path)
 
 
 def train(
@@ -97,50 +95,7 @@ def train(
     settings = TrainSettings(
         seed=seed, device=device, time_given=time_given, min_visitors=min_visitors
     )
-    return train_on_everything(fresh, _as_log(log), settings, Progress(progress))
-
-
-def evaluate(
-    log: Any,
-    models: str | Model | Iterable[str | Model] = (DEFAULT_MODEL, "frequent"),
-    *,
-    protocol: str | None = None,
-    thresholds: Mapping[str, Any] | None = None,
-    options: Mapping[str, Any] | None = None,
-    part: str = "test",
-    time_given: bool = False,
-    new_only: bool = False,
-    seeds: int = 1,
-    seed: int = 0,
-    device: str = "auto",
-    progress: bool = True,
-) -> Evaluation:
-    """Fit models on a log's training part, check them for leaks, and score them.
-
-    Args:
-        log: What `read` returns, or anything that it reads without options.
-        models: Names or instances, your own included. Instances are copied.
-        protocol: `timeline`, `per-user`, `daily`, `getnext` or `given`. The default is `timeline`,
-            or `given` for a log that was read from ready-made parts.
-        thresholds: The protocol's own, such as `{"min_poi_checkins": 30}`.
-        options: For every model that has them, or in a table under one model's name.
-        part: Score `validation` while you make choices, and `test` to report.
-        time_given: Tell the models when the next check-in happens.
-        new_only: Score only first visits, with visited places taken out of the candidates.
-        seeds: How many seeds to average over, counting up from `seed`.
-        seed: The first seed.
-        device: `auto`, `cpu` or `cuda`.
-        progress: Show progress on standard error.
-    """
-    if isinstance(models, str):
-        models = models.split(",")
-    fresh = make_models(models if isinstance(models, Iterable) else [models], options)
-    log = _as_log(log)
-    rules = make_protocol(protocol, thresholds, log)
-    settings = EvaluationSettings(
-        part=part, time_given=time_given, new_only=new_only, seeds=seeds, seed=seed, device=device
-    )
-    return Harness(log, rules, settings, Progress(progress)).evaluate(fresh)
+    return train_on_everything(fresh, as_log(log), settings, Progress(progress))
 
 
 def regions(log: Any, regions: int | None = None) -> RegionAnalysis:
@@ -150,7 +105,14 @@ def regions(log: Any, regions: int | None = None) -> RegionAnalysis:
         log: What `read` returns, or anything that it reads without options.
         regions: Cluster the places into this many. By default the log's own regions, or else 9.
     """
-    return analyse_regions(_as_log(log), RegionOptions(regions=regions))
+    return analyse_regions(as_log(log), RegionOptions(regions=regions))
+
+
+def report(result: Any, path: StrPath) -> None:
+    """Write one offline page of a log, or of what `evaluate`, `study` or `regions` returns."""
+    from nextpoi.reports.page import write_report  # needs the `report` extra
+
+    write_report(Inspection(result) if isinstance(result, Log) else result, path)
 
 
 def load(
@@ -160,5 +122,5 @@ def load(
     return Recommender.load(path, Settings(device=device).device, model)
 
 
-def _as_log(source: Any) -> Log:
+def as_log(source: Any) -> Log:
     return source if isinstance(source, Log) else read(source)

@@ -1,6 +1,7 @@
 """Mistakes that the user can fix. Each message names the cause and the fix."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,10 @@ class NextPoiError(Exception):
 
 class DataError(NextPoiError, ValueError):
     """A log or a history cannot be used."""
+
+
+class AmbiguousColumnError(DataError):
+    """Several columns could play one role."""
 
 
 class OptionError(NextPoiError, ValueError):
@@ -22,6 +27,22 @@ class FileError(NextPoiError):
 
 class ModelError(NextPoiError):
     """A model broke the contract: its loss or scores are not numbers, or it saw the future."""
+
+
+class PartlyFailedError(NextPoiError):
+    """A command gave results for some of its models only. It exits with status 1."""
+
+
+@contextmanager
+def needing_extra(extra: str, what: str) -> Iterator[None]:
+    """Around the imports of libraries that a plain install leaves out."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise NextPoiError(
+            f"{what} needs {error.name}, which is not installed. In nextpoi's folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from error
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> OptionError:

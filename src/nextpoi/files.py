@@ -34,6 +34,20 @@ def check_writable(path: StrPath, *inputs: StrPath | None) -> Path:
     return target
 
 
+def make_folder(path: StrPath, *inputs: StrPath | None) -> Path:
+    """A folder for files whose names are not the user's choice, so it must hold no input."""
+    folder = expanded(path)
+    if any(source and expanded(source).resolve().parent == folder.resolve() for source in inputs):
+        raise FileError(f"{path} holds an input, which could be overwritten. Name a new folder.")
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(
+            f"Cannot make the folder {path}: {error.strerror}. Name another."
+        ) from error
+    return folder
+
+
 def check_table_path(path: StrPath, *inputs: StrPath | None) -> None:
     check_writable(path, *inputs)
     if Path(path).suffix.lower() not in (".parquet", ".csv"):

@@ -7,11 +7,12 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
+from nextpoi.tables import printable
+
 
 def plain(text: object, style: str = "") -> Text:
     """Text that neither Rich nor the terminal will take for a command."""
-    visible = (c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
-    return Text("".join(visible), style=style)
+    return Text("\n".join(map(printable, str(text).split("\n"))), style=style)
 
 
 class Progress:

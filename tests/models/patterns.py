@@ -82,6 +82,7 @@ SUITS = {
 }
 # Heavy dropout suits real logs, but slows the learning of a clean pattern.
 TO_LEARN = {
-    **{name: {"dropout": 0.1} for name in ("mcarnn", "plspl", "sgrec")},
+    **{name: {"dropout": 0.1} for name in ("mcarnn", "plspl")},
+    "sgrec": {"dropout": 0.1, "neighbour_share": 0},
     "sae-nad": {"epochs": 150, "learning_rate": 0.01},
 }

@@ -13,9 +13,9 @@ from nextpoi.data.queries import Eligibility, Queries
 from nextpoi.models.baselines import lstpm, st_rnn, stgcn_graph
 from nextpoi.models.baselines.shared.graphs import HistoryGraphs
 from nextpoi.models.baselines.shared.sampling import visit_counts
-from nextpoi.models.baselines.shared.windows import Windows, slot_similarity
 from nextpoi.models.contract import Run
 from nextpoi.models.registry import model_class
+from nextpoi.models.windows import Windows, slot_similarity
 from tests.support import make_log, walks
 
 MONDAY = 4 * DAY

@@ -82,6 +82,8 @@ CONTAINERS = {
     "JSON in an object": lambda: json.dumps({"count": 3, "checkins": RECORDS}),
     "pandas's JSON": lambda: pd.DataFrame(RECORDS).to_json(),
     "pandas's split JSON": lambda: pd.DataFrame(RECORDS).to_json(orient="split"),
+    "pandas's JSON by index": lambda: pd.DataFrame(RECORDS).to_json(orient="index"),
+    "JSON in an envelope": lambda: json.dumps({"response": {"checkins": {"items": RECORDS}}}),
     "JSON Lines": lambda: "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "nested JSON Lines": lambda: "\n".join(json.dumps(nested(r)) for r in RECORDS),
     "GeoJSON": lambda: json.dumps(
@@ -103,6 +105,15 @@ def test_json_ids_are_never_rounded(tmp_path):
     assert rows_of(read_text(tmp_path, text), "user", "poi") == [
         ("12345678901234567890123", "1.10")
     ]
+
+
+def test_long_ids_in_a_workbook_must_be_text(tmp_path):
+    def read(poi):
+        return read_text(tmp_path, workbook(A=[["user", "poi", "time"], [1, poi, "2024-01-01"]]))
+
+    assert list(read("1234567890123456789").places.ids) == ["1234567890123456789"]
+    with pytest.raises(DataError, match="rounded by a spreadsheet"):
+        read(1234567890123456789)
 
 
 def test_a_sheet_or_a_member_is_chosen_by_name(tmp_path):

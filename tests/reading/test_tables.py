@@ -36,6 +36,10 @@ FORMS = {
     "usual names": CLEAN.replace("user,poi,time,lat,lon", "User ID,venueId,Timestamp,Latitude,lng"),
     "decomposed accents": CLEAN.replace("ê", "e\u0302"),
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "spaces between": CLEAN.replace("03 ", "03T").replace(",", " "),
+    "a note over two lines": CLEAN.replace("\n", ',"1, 2, 3, 4, 5, 6, 7\nopen 9:00"\n').replace(
+        '"1, 2, 3, 4, 5, 6, 7\nopen 9:00"', "note", 1
+    ),
     "bars": CLEAN.replace(",", "|"),
     "spaces around quotes": CLEAN.replace("Piñata", ' "Piñata" '),
     "a quote inside a cell": CLEAN.replace("\n", ',12" pizza\n'),
@@ -131,6 +135,16 @@ def test_csv_output_holds_no_formula(tmp_path):
         (CLEAN.replace("007", "1.23457E+18"), "poi was rounded by a spreadsheet: line 2"),
         (CLEAN.replace("05-03 09", "02-30 09"), "impossible date or time: line 3"),
         (CLEAN.replace("09:00", "09:60"), "impossible date or time: line 3"),
+        ("user,poi,date,hour\n1,a,2024-01-01,08:10\n", "dates alone.*'hour'"),
+        ("user,poi,date,created_at\n1,a,2024-01-01,2024-09-03 18:10\n", "disagree: line 2"),
+        ("time,user,poi,name\n2024-01-01,1,a,\n2024-01-01,a,Bar\n", "fewer cells.*line 3"),
+        (
+            CLEAN.encode("utf-16-le")
+            .replace(b"\xea", b"e")
+            .replace(b"\xf1", b"n")
+            .replace(b"\xe4", b"a"),
+            "utf-16-le",
+        ),
         ("1,a,2024-01-01\n", "no header, give numbers"),
         ('[{"user": 1,\n"poi": }]', "line 2: not valid JSON"),
         ('{"user": 1, "poi": 2, "time": "2024-01-01"}\n\n{"user"', "not a JSON object: line 3"),

@@ -49,6 +49,16 @@ def read_times(times, more=None, name="time", **options):
         ("2024年5月3日 8:10", TOKYO, {}, 540),
         ("3/5/24 8:10", TOKYO, {"time_format": "day-first"}, 540),
         ("5/3/2024 12:10:00 AM", {}, {"time_format": "month-first", "timezone": "+01:00"}, 60),
+        ("20240502T231000Z", TOKYO, {}, 540),
+        ("2024-05-03T08:10:00+09:00[Asia/Tokyo]", {}, {}, 540),
+        ("May 2, 2024, 11:10\u202fPM, UTC", TOKYO, {}, 540),
+        ("2024-05-03 08:10:00 (GMT+9)", {}, {}, 540),
+        ("2024-05-03 08:10", TOKYO, {"name": "At (UTC+9)", "columns": {"time": "At (UTC+9)"}}, 540),
+        ("23:10", TOKYO | {"Date (UTC)": "2024-05-02"}, {}, 540),
+        (datetime(1900, 1, 1, 8, 10), TOKYO | {"date": "2024-05-03"}, {}, 540),
+        ("2024-05-02 23:10", TOKYO | {"timezone": "UTC"}, {}, 540),
+        ("2024-05-02 23:10", {"local_time": "2024-05-03 08:10"}, {}, 540),
+        ("2024-05-02T23:10Z", {"local_time": "2024-05-03T08:10+09:00"}, {}, 540),
         ("45415,340278", TOKYO, {}, 540),
         ("0.340278", TOKYO | {"date": 45415}, {}, 540),
         ("2024-05-03 08:10", {"timezone": "Asia/Tokyo"}, {}, 540),
@@ -79,6 +89,8 @@ def test_one_instant_in_many_spellings(time, more, options, offset):
         "202405030810",
         "2024050308",
         "08:10",
+        "2024-05-03 08:10 (EST)",
+        "1.714724e+09",
         "2024-05-03 08:10 EST",
     ],
 )
@@ -123,6 +135,11 @@ def test_one_late_date_settles_the_order_of_all(settling, month, monkeypatch):
 def test_an_order_that_the_column_does_not_settle_is_asked_for(times):
     with pytest.raises(DataError, match=r"row 1.*--time-format day-first"):
         read_times(times, skip_bad_rows=True)
+
+
+def test_a_typed_time_in_the_wrong_unit_is_refused():
+    with pytest.raises(DataError, match="not between 1900 and 2100"):
+        read_times(pl.Series([1714723800000000, 2**62]).cast(pl.Datetime("ms")))
 
 
 def test_offsets_with_the_wrong_sign_are_refused():

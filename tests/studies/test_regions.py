@@ -118,7 +118,7 @@ def test_a_region_that_is_one_home_does_not_give_it_away():
 
 @pytest.mark.usefixtures("real_log")
 def test_the_authors_regions_for_calgary_give_the_reference_figures():
-    reading = {"columns": {"time": "Local_Time"}, "utc": True, "time_format": "%d/%m/%Y %H:%M"}
+    reading = {"columns": {"time": "Local_Time"}, "utc": True}
     found = nextpoi.regions(nextpoi.read(REAL_DATA / "formats" / "calgary.csv", **reading))
     per_user, *shares = (answer for _, answer in found.answers())
     assert per_user == "3.9"

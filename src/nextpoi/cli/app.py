@@ -6,8 +6,15 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from nextpoi.cli import change_commands, data_commands, demo, model_commands, recommend, regions
-from nextpoi.errors import NextPoiError
+from nextpoi.cli import (
+    change_commands,
+    data_commands,
+    demo,
+    experiment_commands,
+    model_commands,
+    recommend,
+)
+from nextpoi.errors import NextPoiError, PartlyFailedError
 from nextpoi.progress import plain
 
 app = App(
@@ -22,11 +29,14 @@ _COMMANDS: Sequence[Callable[..., None]] = (
     data_commands.convert,
     data_commands.simulate,
     model_commands.train,
-    model_commands.evaluate,
+    experiment_commands.evaluate,
     recommend.recommend,
     change_commands.update,
     change_commands.forget,
-    regions.regions,
+    experiment_commands.tune,
+    experiment_commands.study,
+    experiment_commands.split,
+    data_commands.regions,
     model_commands.models,
 )
 for position, command in enumerate(_COMMANDS):
@@ -39,6 +49,8 @@ def run(arguments: Sequence[str]) -> int:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
         return _refuse(f"{error} Add --help to see the options.")
+    except PartlyFailedError as error:
+        return _refuse(str(error), status=1)
     except NextPoiError as error:
         return _refuse(str(error))
     except KeyboardInterrupt:
@@ -49,9 +61,9 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _refuse(message: str) -> int:
+def _refuse(message: str, status: int = 2) -> int:
     print(f"Error: {plain(message)}", file=sys.stderr)
-    return 2
+    return status
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""`inspect`, `convert` and `simulate`."""
+"""`inspect`, `regions`, `convert` and `simulate`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +8,7 @@ from cyclopts import Parameter
 import nextpoi
 from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Seed
+from nextpoi.cli.outputs import Outputs
 from nextpoi.files import check_table_path
 
 if TYPE_CHECKING:
@@ -17,32 +18,37 @@ Output = Annotated[Path, Parameter(alias="-o", help="A .parquet or .csv file to 
 
 
 def inspect(
-    files: LogFiles, /, *, as_json: AsJson = False, reading: LogReading | None = None
+    files: LogFiles, /, *, outputs: Outputs | None = None, reading: LogReading | None = None
 ) -> None:
     """Show what was understood of a log, and what was set aside.
 
     Example: nextpoi inspect visits.csv --column poi=venue
     """
-    log = (reading or LogReading()).read(files)
-    summary = log.summary()
-    if as_json:
-        display.print_json(summary)
-        return
-    display.say(f"{log.source.name}: {display.sizes(summary)}", "bold")
-    facts = [
-        *([key.replace("_", " "), value] for key, value in log.source.details.items()),
-        ["first", summary["first"]],
-        ["last", summary["last"]],
-        ["commonest zone", summary["commonest_zone"]],
-        ["revisits", f"{summary['revisit_share']:.0%}"],
-        ["duplicates", f"{summary['duplicates']:,}"],
-        ["categories", f"{summary['categories']:,}"],
-        ["POIs without coordinates", f"{summary['pois_without_coordinates']:,}"],
-        ["rows set aside", f"{sum(summary['set_aside'].values()):,}"],
-    ]
-    display.show_table(None, facts)
-    display.show_table(["role", "column"], list(summary["columns"].items()))
-    display.show_notes(summary["notes"])
+    from nextpoi.studies.inspection import Inspection  # loads NumPy
+
+    outputs, reading = outputs or Outputs(), reading or LogReading()
+    outputs.check(reading.inputs(files))
+    outputs.show(Inspection(reading.read(files)))
+
+
+def regions(
+    files: LogFiles,
+    /,
+    *,
+    regions: int | None = None,
+    outputs: Outputs | None = None,
+    reading: LogReading | None = None,
+) -> None:
+    """Show a log's regions, how people move between them, and why.
+
+    Example: nextpoi regions visits.csv --regions 6 --report regions.html
+
+    Args:
+        regions: Cluster the places into this many. By default the log's own regions, or else 9.
+    """
+    outputs, reading = outputs or Outputs(), reading or LogReading()
+    outputs.check(reading.inputs(files))
+    outputs.show(nextpoi.regions(reading.read(files), regions))
 
 
 def convert(

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from nextpoi import tables
 from nextpoi.progress import plain
 
 if TYPE_CHECKING:
-    from nextpoi.evaluation.metrics import Scores
-    from nextpoi.evaluation.results import Evaluation, Result
+    from nextpoi.evaluation.results import Evaluation
     from nextpoi.recommender.answers import Answer
+
+_MOST_ROWS = 30
 
 
 def print_json(document: Any) -> None:
@@ -52,90 +55,24 @@ def sizes(counts: dict[str, Any]) -> str:
 def show_evaluation(evaluation: "Evaluation") -> None:
     for stage, counts in evaluation.stages.items():
         say(f"{stage[0].upper()}{stage[1:]}: {sizes(counts)}")
-    say(f"\n{evaluation.title}", "bold")
-    results = evaluation.results
-    header = ["model", "R@1", "R@5", "R@10", "NDCG@10", "MRR", "95% of MRR", "epochs", "seconds"]
-    show_table(header, [_overall(result) for result in results], range(1, len(header)))
-    first = results[0]
-    say(f"{first.revisits.targets:,} revisits and {first.new_places.targets:,} new places", "bold")
-    header = ["model", "revisit R@10", "revisit MRR", "new R@10", "new MRR", "unreachable"]
-    show_table(header, [_by_kind(result) for result in results], range(1, len(header)))
-    if first.cross_region.targets:
-        same, cross = first.same_region.targets, first.cross_region.targets
-        say(
-            f"{same:,} same-region and {cross:,} cross-region queries, by the default regions",
-            "bold",
-        )
-        header = ["model", "same R@10", "same MRR", "cross R@10", "cross MRR"]
-        rows = [[r.model, *_cells(r.same_region, r.cross_region)] for r in results]
-        show_table(header, rows, range(1, len(header)))
-    _show_sides(results)
-    for result in results:
-        show_channel_weights(result.model, result.channel_weights)
-    seeds = len(evaluation.seeds)
-    spreads = (f"{r.model} {r.deviations['mrr']:.4f}" for r in results if r.deviations)
-    show_notes(
-        [
-            f"Split {evaluation.fingerprint}. Changing the future changed no score, for "
-            f"{evaluation.leak_checked_queries} sampled queries.",
-            *[f"Means of {seeds} seeds. Deviation of MRR: {', '.join(spreads)}."] * (seeds > 1),
-            *(
-                f"Calibration error of {r.model}: {r.calibration['error@1']:.3f} for its first "
-                f"place, {r.calibration['error@10']:.3f} over its first ten."
-                for r in results
-                if r.calibration
-            ),
-            *evaluation.notes,
-            *(note for result in results for note in result.notes),
-        ]
-    )
+    say("")
+    show_tables(evaluation.tables())
+    show_notes(evaluation.all_notes())
 
 
-def _overall(result: "Result") -> list[object]:
-    return [
-        result.model,
-        *(f"{value:.3f}" for value in result.headline.values()),
-        "{:.3f}-{:.3f}".format(*result.intervals["mrr"]),
-        result.epochs or "",
-        f"{result.train_seconds:.1f}",
-    ]
+def show_result(result: tables.Tabular) -> None:
+    show_tables(result.tables(), result.notes)
+    show_notes(result.notes)
 
 
-def _cells(*groups: "Scores") -> list[str]:
-    return [
-        f"{group.metrics[name]:.3f}" if group.targets else ""
-        for group in groups
-        for name in ("recall@10", "mrr")
-    ]
-
-
-def _by_kind(result: "Result") -> list[object]:
-    return [result.model, *_cells(result.revisits, result.new_places), f"{result.unreachable:,}"]
-
-
-def _show_sides(results: list["Result"]) -> None:
-    rows = [
-        [
-            result.model,
-            side,
-            f"{scores.targets:,}",
-            *(f"{scores.metrics[m]:.3f}" for m in ("recall@1", "recall@5", "mrr")),
-        ]
-        for result in results
-        for side, scores in result.sides.items()
-        if scores.targets
-    ]
-    if rows:
-        say("Side predictions", "bold")
-        show_table(["model", "next", "targets", "R@1", "R@5", "MRR"], rows, range(2, 6))
-
-
-def show_channel_weights(model: str, weights: dict[str, dict[str, float]]) -> None:
-    if weights:
-        say(f"Channel weights of {model}", "bold")
-        channels = list(next(iter(weights.values())))
-        rows = [[group, *(f"{w:.3f}" for w in own.values())] for group, own in weights.items()]
-        show_table(["days", *channels], rows, range(1, len(channels) + 1))
+def show_tables(found: Iterable[tables.Table], said_later: Sequence[str] = ()) -> None:
+    for table in (table for table in found if table.rows):
+        cut = f" (the first {_MOST_ROWS} of {len(table.rows):,}; --json has all)"
+        say(table.title + cut * (len(table.rows) > _MOST_ROWS), "bold")
+        numbers = (i for i, spec in enumerate(table.columns.values()) if spec)
+        show_table([*table.columns], replace(table, rows=table.rows[:_MOST_ROWS]).texts(), numbers)
+        if table.note and table.note not in said_later:
+            say(table.note + "\n", "dim")
 
 
 def position(lat: float | None, lon: float | None) -> str:

@@ -1,4 +1,4 @@
-"""`train`, `evaluate` and `models`."""
+"""`train` and `models`."""
 
 import shlex
 from dataclasses import asdict
@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 import nextpoi
 from nextpoi.cli import display
-from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Training, pairs
+from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Training
 
 
 def train(
@@ -33,6 +33,7 @@ def train(
         min_visitors: A place with fewer visitors is offered only to them, and so is a home. The
             default is 3; 0 makes every place public.
     """
+    from nextpoi.evaluation.tabulation import channel_weights
     from nextpoi.recommender.model_file import check_model_path  # loads NumPy
 
     training, reading = training or Training(), reading or LogReading()
@@ -45,53 +46,10 @@ def train(
         display.print_json({"output": str(output), "model": name, **sizes, **asdict(record)})
         return
     display.say(f"Trained {name} on {display.sizes(sizes)} in {record.train_seconds:.1f} s.")
-    display.show_channel_weights(name, record.channel_weights)
+    display.show_tables([channel_weights({name: record.channel_weights})])
     display.show_notes(record.notes)
     command = shlex.join(["nextpoi", "recommend", str(output), f"--user={trained.log.users[0]}"])
     display.say(f"Saved {output}. Try: {command}")
-
-
-def evaluate(
-    files: LogFiles,
-    /,
-    *,
-    model: list[str] | None = None,
-    protocol: str | None = None,
-    threshold: list[str] | None = None,
-    part: str = "test",
-    new_only: bool = False,
-    seeds: int = 1,
-    as_json: AsJson = False,
-    training: Training | None = None,
-    reading: LogReading | None = None,
-) -> None:
-    """Score models on check-ins that they have not seen.
-
-    Example: nextpoi evaluate visits.csv --model ranker,mrhl --protocol per-user
-
-    Args:
-        model: Names, separated by commas. By default, the default model and frequent.
-        protocol: timeline, per-user, daily, getnext or given. The default is timeline, or given for
-            ready-made parts.
-        threshold: One of the protocol's as KEY=VALUE, such as min_poi_checkins=30. Repeatable.
-        part: Score validation while you make choices, and test to report.
-        new_only: Score only first visits, with visited places taken out of the candidates.
-        seeds: How many seeds to average over.
-    """
-    chosen = (training or Training()).keywords() | _given(models=model and ",".join(model))
-    evaluation = nextpoi.evaluate(
-        (reading or LogReading()).read(files),
-        protocol=protocol,
-        thresholds=pairs("--threshold", threshold or []),
-        part=part,
-        new_only=new_only,
-        seeds=seeds,
-        **chosen,
-    )
-    if as_json:
-        display.print_json(evaluation.to_dict())
-    else:
-        display.show_evaluation(evaluation)
 
 
 def models(*, as_json: AsJson = False) -> None:

@@ -81,7 +81,7 @@ def recommend(
     }
     if output is not None:
         check_table_path(output, model)
-        asked |= {"timezone": reading.timezone, "utc": reading.utc}
+        asked |= {key: getattr(reading, key) for key in ("timezone", "utc", "time_format")}
         _write_all(nextpoi.load(model, device=device).recommend_all(**asked), output, as_json)
         return
     recommender = nextpoi.load(model, device=device)

@@ -4,6 +4,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo
 
+from nextpoi.data.arrays import Ints
+
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
@@ -41,3 +43,12 @@ def zone_named(name: str) -> tzinfo:
 def offset_min_at(instant: int, zone: str) -> int:
     offset = to_datetime(instant).astimezone(zone_named(zone)).utcoffset() or timedelta()
     return offset // timedelta(minutes=1)
+
+
+def hour_of(local_time: Ints) -> Ints:
+    return local_time // HOUR % 24
+
+
+def weekday_of(local_time: Ints) -> Ints:
+    """Monday is 0."""
+    return (local_time // DAY + 3) % 7

@@ -1,9 +1,11 @@
 """The check-in log: arrays sorted by user and then time, with each user's offset into them."""
 
+import hashlib
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -20,6 +22,9 @@ from nextpoi.data.arrays import (
 from nextpoi.data.clock import DAY, MINUTE, to_iso
 from nextpoi.data.places import Places
 from nextpoi.data.vocabulary import Labels, Vocabulary
+
+Made = TypeVar("Made")
+_MOST_DERIVED = 6
 
 
 class Part(IntEnum):
@@ -144,6 +149,24 @@ class Log:
         pois, first = np.unique(self.checkins.poi, return_index=True)
         zones[pois] = self.checkins.zone[first]
         return zones
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for two logs that give a model the same rows and places."""
+        places, digest = self.places, hashlib.sha256()
+        arrays = self.starts, self.sequence, *vars(self.checkins).values(), places.lat, places.lon
+        for array in (*arrays, places.category.codes, places.region.codes, places.marked_public):
+            digest.update(np.ascontiguousarray(array).data)
+        digest.update(repr([*self.zones, *places.category.vocabulary]).encode())
+        return digest.hexdigest()
+
+    def derived(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """A graph or the like, made once for all the seeds and variants that use this log."""
+        held = vars(self).setdefault("_derived", {})
+        held[key] = held.pop(key) if key in held else make()
+        if len(held) > _MOST_DERIVED:
+            del held[next(iter(held))]
+        return held[key]
 
     def opens_day(self) -> Bools:
         """Whether each row is its user's first on a local calendar day."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextpoi.data.arrays import UNKNOWN, Arrays, Bools, Floats, Ints
 from nextpoi.data.geometry import EARTH_RADIUS_KM, lat_lon, mean_points
+from nextpoi.data.log import Log
 from nextpoi.data.places import Places
 
 REGIONS = 9
@@ -31,6 +32,10 @@ class Regions:
         if count is None and (labels := len(places.region.vocabulary)):
             return cls(mean_points(places.points, places.region.codes, labels), given=True)
         return cls(_cluster(places.points, count or REGIONS), given=False)
+
+    @classmethod
+    def of_log(cls, log: Log, count: int | None = None) -> Self:
+        return log.derived(("regions", count), lambda: cls.fit(log.places, count))
 
     def __len__(self) -> int:
         return len(self.centres)

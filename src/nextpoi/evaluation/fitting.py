@@ -1,5 +1,7 @@
 """Fitting a model on a split: it gets the training rows, and one number about validation."""
 
+from collections.abc import Callable
+
 import numpy as np
 from pydantic import Field
 
@@ -22,7 +24,14 @@ class Settings(Options):
     new_only: bool = False
 
 
-def fit_on_split(model: Model, split: Split, settings: Settings, progress: Progress) -> Fit:
+def fit_on_split(
+    model: Model,
+    split: Split,
+    settings: Settings,
+    progress: Progress,
+    watch: Callable[[float], None] = lambda _: None,
+) -> Fit:
+    """`watch` is told each validation score."""
     rows = split.targets(Part.VALIDATION, settings.new_only)
     if model.stops_early and not len(rows):
         raise DataError(
@@ -36,7 +45,8 @@ def fit_on_split(model: Model, split: Split, settings: Settings, progress: Progr
 
     def validate(candidate: Model) -> float:
         ranks = target_ranks(candidate, queries, split.log.checkins.poi[rows])
-        return float(per_query("ndcg@10", ranks).mean())
+        watch(ndcg := float(per_query("ndcg@10", ranks).mean()))
+        return ndcg
 
     run = Run(
         split.train_targets,

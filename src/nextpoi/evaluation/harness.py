@@ -1,27 +1,38 @@
 """Fit, check for leaks and score each model under one protocol."""
 
+import traceback
 from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
+from dataclasses import replace
+from functools import cached_property
 from time import perf_counter
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
 from pydantic import Field
 
-from nextpoi.data.arrays import Bools
-from nextpoi.data.log import Log, Part
+from nextpoi.data.arrays import Bools, Floats
+from nextpoi.data.log import Part
 from nextpoi.data.regions import Regions, crosses_regions
-from nextpoi.errors import DataError
+from nextpoi.errors import DataError, NextPoiError
 from nextpoi.evaluation.calibration import Calibration
 from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.leak_check import LeakCheck
-from nextpoi.evaluation.metrics import METRICS, per_query, summarise
+from nextpoi.evaluation.outcomes import Outcome, result_of
 from nextpoi.evaluation.protocols import GetNext, Given, Protocol, Timeline
 from nextpoi.evaluation.results import Evaluation, Result
-from nextpoi.evaluation.sides import side_ranks, side_scores
+from nextpoi.evaluation.shelf import Kept, Shelf, versions
+from nextpoi.evaluation.sides import side_ranks
+from nextpoi.evaluation.significance import compare
+from nextpoi.evaluation.split import Split
 from nextpoi.models.contract import Model
+from nextpoi.models.registry import is_built_in
+from nextpoi.models.yardsticks import Frequent
 from nextpoi.progress import Progress
 from nextpoi.ranking.ranks import target_ranks
+
+# Other ways to rank the targets with a fitted model, by name.
+Rankings = Mapping[str, Callable[[Model], Floats]]
 
 
 class EvaluationSettings(Settings):
@@ -29,46 +40,89 @@ class EvaluationSettings(Settings):
     seeds: int = Field(default=1, ge=1, le=1000)
 
 
-def _means(by_seed: list[dict[str, float]]) -> dict[str, float]:
-    return {key: float(np.mean([values[key] for values in by_seed])) for key in by_seed[0]}
+def labelled(models: Iterable[Model]) -> dict[str, Model]:
+    """By name, with a number after a name that comes again."""
+    seen: Counter[str] = Counter()
+    found = {}
+    for model in models:
+        seen[model.name] += 1
+        found[model.name + f"-{seen[model.name]}" * (seen[model.name] > 1)] = model
+    return found
 
 
 class Harness:
+    """Splits once, for every model that it is then given."""
+
     def __init__(
-        self, log: Log, protocol: Protocol, settings: EvaluationSettings, progress: Progress
+        self,
+        split: Split,
+        protocol: Protocol,
+        settings: EvaluationSettings,
+        progress: Progress,
+        shelf: Shelf | None = None,
     ) -> None:
         self.protocol, self.settings, self.progress = protocol, settings, progress
+        self.shelf = shelf or Shelf(None, progress)
         self.seeds = list(range(settings.seed, settings.seed + settings.seeds))
-        self.split = split = protocol.split(log)
+        self.split, log = split, split.log
         self.rows = split.targets(Part[settings.part.upper()], settings.new_only)
         if not len(self.rows) or not len(split.train):
             raise DataError(
-                f"{log.source.name} is too small to split: under {protocol.name}, its "
-                f"{len(log):,} check-ins leave {len(split.train):,} to train on and "
+                f"{log.source.name} is too small to split: under {protocol.name}, the "
+                f"{len(log):,} check-ins kept leave {len(split.train):,} to train on and "
                 f"{len(self.rows):,} {settings.part} targets. A target needs an earlier check-in "
                 "by the same user. Use a longer log or another --protocol."
             )
         self.queries = split.queries(self.rows, settings.time_given, settings.new_only)
-        self.leak_check = LeakCheck(split.log, self.rows, self.queries)
-        self.groups = self._groups()
+        self.targets = split.log.checkins.poi[self.rows]
+        self.notes = self._notes()
 
-    def _groups(self) -> dict[str, Bools]:
+    @cached_property
+    def leak_check(self) -> LeakCheck:
+        return LeakCheck(self.split.log, self.rows, self.queries)
+
+    @cached_property
+    def groups(self) -> dict[str, Bools]:
         """The kinds of query that each result is also given for."""
-        log, regions = self.split.log, Regions.fit(self.split.train.places)
+        log, regions = self.split.log, Regions.of_log(self.split.train)
         new, (starts, day) = log.is_first_visit[self.rows], self.queries.last_day()
         crosses = crosses_regions(regions.of(log.places)[day.poi], starts)
         stays = ~crosses & (len(regions) > 0)
         return {"revisits": ~new, "new_places": new, "same_region": stays, "cross_region": crosses}
 
-    def evaluate(self, models: list[Model]) -> Evaluation:
-        for model in models:
+    def evaluate(self, models: Mapping[str, Model], reference: str | None = None) -> Evaluation:
+        """With `frequent` beside them. Some models' failure does not lose the others' results."""
+        results, failures = self.each(models, self.result)
+        return self.evaluation([*results.values()], failures, reference)
+
+    def each(
+        self, models: Mapping[str, Model], work: Callable[[str, Model], Any]
+    ) -> tuple[dict[str, Any], dict[str, str]]:
+        """What `work` gives for each model, and why it failed for the others."""
+        for model in models.values():
             model.check_needs(self.split.train)
-        seen: Counter[str] = Counter()
-        results = []
-        for model in models:
-            seen[model.name] += 1
-            suffix = f"-{seen[model.name]}" if seen[model.name] > 1 else ""
-            results.append(self._result(model, model.name + suffix))
+        done, errors = {}, {}
+        for label, model in models.items():
+            try:
+                done[label] = work(label, model)
+            except Exception as error:
+                errors[label] = error
+                if len(errors) == len(models):
+                    raise next(iter(errors.values())) from None
+                self.progress.say(f"{label} failed: {error}")
+                traceback.clear_frames(error.__traceback__)  # they hold the model's memory
+        return done, {
+            label: str(error) if isinstance(error, NextPoiError) else repr(error)
+            for label, error in errors.items()
+        }
+
+    def evaluation(
+        self, results: list[Result], failures: dict[str, str], reference: str | None = None
+    ) -> Evaluation:
+        if all(result.model != Frequent.name for result in results):
+            results = [*results, self.result(Frequent.name, Frequent())]
+        ranks = {result.model: result.ranks for result in results}
+        comparisons = compare(ranks, self.queries.user, reference if reference in ranks else None)
         return Evaluation(
             protocol=self.protocol.name,
             thresholds=self.protocol.model_dump(),
@@ -80,49 +134,59 @@ class Harness:
             stages=self.split.stages,
             fingerprint=self.split.fingerprint,
             leak_checked_queries=self.leak_check.size,
-            notes=self._notes(),
-            results=results,
+            versions=versions(),
+            notes=self.notes + self.shelf.notes(),
+            results=[replace(r, comparisons=comparisons[r.model]) for r in results],
+            failures=failures,
+            asked=(self.split, self.rows),
         )
 
-    def _result(self, unfitted: Model, label: str) -> Result:
-        targets, user = self.split.log.checkins.poi[self.rows], self.queries.user
+    def result(self, label: str, unfitted: Model) -> Result:
+        return self.summary(label, unfitted, self.outcomes(label, unfitted))
+
+    def summary(
+        self, label: str, model: Model, outcomes: list[Outcome], which: str = "places"
+    ) -> Result:
+        options = model.options.model_dump(mode="json")
+        return result_of(label, options, outcomes, self.queries.user, self.groups, which)
+
+    def outcomes(self, label: str, unfitted: Model, also: Rankings | None = None) -> list[Outcome]:
+        def outcome(seed: int) -> Outcome:
+            def run() -> Kept:
+                self.progress.say(f"Training and scoring {label} (seed {seed})")
+                return self.run(deepcopy(unfitted), seed, also).to_keep()
+
+            return Outcome.of(self.kept(["evaluate", *(also or ())], unfitted, seed, run))
+
+        return [outcome(seed) for seed in self.seeds]
+
+    def kept(self, purpose: Any, model: Model, seed: int, make: Callable[[], Kept]) -> Kept:
+        """A user's own model is never kept, since nothing tells when its code has changed."""
+        if not (is_built_in(model) and model.learned):  # and counting is quicker than keeping
+            return make()
+        settings = self.settings.model_dump(exclude={"seeds"}) | {"seed": seed}
+        options = model.options.model_dump(mode="json")
+        return self.shelf.fetch(
+            lambda: [purpose, self.split.digest, model.name, options, settings], make
+        )
+
+    def run(self, model: Model, seed: int, also: Rankings | None = None) -> Outcome:
+        started, settings = perf_counter(), self.settings.model_copy(update={"seed": seed})
+        fit = fit_on_split(model, self.split, settings, self.progress)
+        seconds = perf_counter() - started
+        self.leak_check.run(model)
         # Targets picked for being new are no fair sample of what the probabilities describe.
-        is_calibrated = unfitted.gives_probabilities and not self.settings.new_only
-        fits, seconds, by_seed, sides, errors = [], [], [], [], []
-        for seed in self.seeds:
-            self.progress.say(f"Training and scoring {label} (seed {seed})")
-            model, started = deepcopy(unfitted), perf_counter()
-            settings = self.settings.model_copy(update={"seed": seed})
-            fits.append(fit_on_split(model, self.split, settings, self.progress))
-            seconds.append(perf_counter() - started)
-            self.leak_check.run(model)
-            calibration = Calibration()
-            watch = calibration.watch if is_calibrated else None
-            by_seed.append(target_ranks(model, self.queries, targets, watch=watch))
-            errors.append(calibration.errors(by_seed[-1]) if is_calibrated else {})
-            sides.append(side_ranks(model, self.queries, targets))
-        ranks = np.stack(by_seed)
-        overall = summarise(ranks, user)
-        varying = METRICS if len(ranks) > 1 else ()
-        return Result(
-            model=label,
-            options=unfitted.options.model_dump(mode="json"),
-            metrics=overall.metrics,
-            intervals=overall.intervals,
-            deviations={m: float(per_query(m, ranks).mean(axis=1).std(ddof=1)) for m in varying},
-            **{name: summarise(ranks[:, kind], user[kind]) for name, kind in self.groups.items()},
-            sides=side_scores(sides, user),
-            calibration=_means(errors),
-            channel_weights={
-                group: _means([fit.channel_weights[group] for fit in fits])
-                for group in fits[0].channel_weights
-            },
-            unreachable=round(np.isinf(ranks).sum() / len(ranks)),
-            train_seconds=float(np.mean(seconds)),
-            epochs=round(np.mean([fit.epochs for fit in fits])),
-            notes=list(dict.fromkeys(note for fit in fits for note in fit.notes)),
-            curves=[fit.curve for fit in fits],
-            ranks=ranks,
+        calibration = Calibration() if model.gives_probabilities and not settings.new_only else None
+        ranks = target_ranks(
+            model, self.queries, self.targets, watch=calibration.watch if calibration else None
+        )
+        others = {str(side): r for side, r in side_ranks(model, self.queries, self.targets).items()}
+        others |= {name: rank(model) for name, rank in (also or {}).items()}
+        return Outcome(
+            fit,
+            seconds,
+            calibration.errors(ranks) if calibration else {},
+            {"places": ranks} | others,
         )
 
     def _notes(self) -> list[str]:

@@ -4,10 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextpoi.data.arrays import Floats, Ints
+from nextpoi.data.arrays import Floats, Ints, blocks
 
 CUTOFFS = (1, 5, 10, 20)
 METRICS = (*(f"{kind}@{k}" for kind in ("recall", "ndcg") for k in CUTOFFS), "mrr")
+HEADINGS = {
+    "recall@1": "R@1",
+    "recall@5": "R@5",
+    "recall@10": "R@10",
+    "ndcg@10": "NDCG@10",
+    "mrr": "MRR",
+}
+HEADLINE = tuple(HEADINGS)
 
 _RESAMPLES = 1000
 
@@ -29,6 +37,18 @@ class Scores:
     intervals: dict[str, tuple[float, float]]
 
 
+def resampled_means(totals: Floats | Ints, targets: Ints, resamples: int) -> Floats:
+    """Resamples by rows of `totals`, which holds each user's sum over their `targets`."""
+    rng, users, table = np.random.default_rng(0), len(targets), np.vstack((totals, targets)).T
+    sums = []
+    for block in blocks(resamples, max(1, (1 << 18) // users)):
+        count = block.stop - block.start
+        drawn = rng.integers(users, size=(count, users)) + users * np.arange(count)[:, None]
+        sums.append(np.bincount(drawn.ravel(), minlength=count * users).reshape(count, -1) @ table)
+    drawn = np.concatenate(sums)
+    return drawn[:, :-1] / drawn[:, -1:]
+
+
 def summarise(ranks: Floats, users: Ints) -> Scores:
     """Means and 95% intervals from ranks that are seeds by queries.
 
@@ -38,12 +58,9 @@ def summarise(ranks: Floats, users: Ints) -> Scores:
         return Scores(0, {}, {})
     _, user, targets = np.unique(users, return_inverse=True, return_counts=True)
     sums = np.stack([np.bincount(user, per_query(m, ranks).mean(axis=0)) for m in METRICS])
-    totals = np.vstack((sums, targets))
-    rng, n = np.random.default_rng(0), len(targets)
-    resampled = np.array(
-        [totals @ np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_RESAMPLES)]
-    )
-    low, high = np.quantile(resampled[:, :-1] / resampled[:, -1:], [0.025, 0.975], axis=0).tolist()
+    low, high = np.quantile(
+        resampled_means(sums, targets, _RESAMPLES), [0.025, 0.975], axis=0
+    ).tolist()
     means = (sums.sum(axis=1) / len(users)).tolist()
     intervals = dict(zip(METRICS, zip(low, high, strict=True), strict=True))
     return Scores(len(users), dict(zip(METRICS, means, strict=True)), intervals)

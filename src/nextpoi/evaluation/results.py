@@ -1,14 +1,21 @@
 """What an evaluation found."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from nextpoi.data.arrays import Floats
+import numpy as np
+
+from nextpoi.data.arrays import Floats, Ints
 from nextpoi.errors import unknown_name
-from nextpoi.evaluation.metrics import Scores
+from nextpoi.evaluation.metrics import HEADLINE, Scores
+from nextpoi.evaluation.significance import Comparison
+from nextpoi.evaluation.split import Split
+from nextpoi.evaluation.tabulation import tables_of
 from nextpoi.models.contract import Epoch
+from nextpoi.tables import Table, Tabular, frame_of
 
-HEADLINE = ("recall@1", "recall@5", "recall@10", "ndcg@10", "mrr")
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Result:
         sides: For a model that predicts the next region or category, the scores of that.
         calibration: For a model that gives probabilities, how far they are from the hit rates.
         channel_weights: For MCMG, each group of queries' weight for each channel.
+        comparisons: For each headline metric, the test against the best rival.
         unreachable: Targets that were not a candidate, or that the model gave no score.
         curves: For each seed, its epochs.
         ranks: Seeds by targets, infinite for a miss.
@@ -39,6 +47,7 @@ class Result:
     sides: dict[str, Scores]
     calibration: dict[str, float]
     channel_weights: dict[str, dict[str, float]]
+    comparisons: dict[str, Comparison]
     unreachable: int
     train_seconds: float
     epochs: int
@@ -55,13 +64,14 @@ class Result:
         return values | {
             **{key: asdict(value) for key, value in values.items() if isinstance(value, Scores)},
             "sides": {side: asdict(scores) for side, scores in self.sides.items()},
+            "comparisons": {metric: asdict(test) for metric, test in self.comparisons.items()},
             "curves": [[epoch._asdict() for epoch in curve] for curve in self.curves],
         }
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
-    """Results under one protocol. Index it by a model's name."""
+class Evaluation(Tabular):
+    """Results under one protocol. Index it by a model's name. `failures` say why any is absent."""
 
     protocol: str
     thresholds: dict[str, Any]
@@ -73,8 +83,11 @@ class Evaluation:
     stages: dict[str, dict[str, int]]
     fingerprint: str
     leak_checked_queries: int
+    versions: dict[str, str]
     notes: list[str]
     results: list[Result]
+    failures: dict[str, str]
+    asked: tuple[Split, Ints] = field(compare=False)
 
     def __getitem__(self, model: str) -> Result:
         by_name = {result.model: result for result in self.results}
@@ -89,12 +102,39 @@ class Evaluation:
         return f"{self.protocol}, {mode}{scope}: {self.targets:,} {self.part} targets"
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"results": [result.to_dict() for result in self.results]}
+        values = {key: value for key, value in vars(self).items() if key != "asked"}
+        return values | {"results": [result.to_dict() for result in self.results]}
 
-    def __repr__(self) -> str:
-        width = max(len(result.model) for result in self.results)
-        lines = [self.title, " " * width + "".join(f"{name:>11}" for name in HEADLINE)]
-        for result in self.results:
-            values = "".join(f"{value:11.3f}" for value in result.headline.values())
-            lines.append(result.model.ljust(width) + values)
-        return "\n".join(lines)
+    def tables(self) -> list[Table]:
+        return [table for table in tables_of(self) if table.rows]
+
+    def all_notes(self) -> list[str]:
+        checked = (
+            f"Split {self.fingerprint}. Changing the future changed no score, for "
+            f"{self.leak_checked_queries} sampled queries."
+        )
+        return [*dict.fromkeys((checked, *self.notes, *(n for r in self.results for n in r.notes)))]
+
+    def ranks_frame(self) -> "pl.DataFrame":
+        """A row for each model, seed and target. `rank` is null for a miss."""
+        (split, rows), seeds = self.asked, len(self.seeds)
+        log, runs = split.log, seeds * len(self.results)
+        targets = frame_of(
+            {
+                "query": split.query_ids(rows),
+                "user": [*log.users.take(log.user[rows])],
+                "poi": [*log.places.ids.take(log.checkins.poi[rows])],
+                "is_new": log.is_first_visit[rows],
+            }
+        )
+        labels = frame_of(
+            {
+                "model": [r.model for r in self.results for _ in self.seeds],
+                "seed": self.seeds * len(self.results),
+            }
+        )
+        ranks = frame_of({"rank": np.concatenate([r.ranks.ravel() for r in self.results])})["rank"]
+        whole = labels[np.repeat(np.arange(runs), len(rows))].hstack(
+            targets[np.tile(np.arange(len(rows)), runs)]
+        )
+        return whole.with_columns(ranks.cast(int, strict=False))

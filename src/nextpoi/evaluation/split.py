@@ -60,7 +60,20 @@ class Split:
         eligibility = Filter(new_only=new_only).eligibility(self.log.places, public)
         return Queries.before(self.log, rows, eligibility, time_given)
 
-    @property
+    def as_log(self) -> Log:
+        return replace(self.log, part=self.part)
+
+    def query_ids(self, rows: Ints) -> list[str]:
+        """Each carries part of the fingerprint, so that answers to another split are noticed."""
+        mark = self.fingerprint[:6]
+        return [f"q{mark}-{row}" for row in rows.tolist()]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that a result on this split depends on."""
+        return f"{self.fingerprint} {self.log.digest} {self.min_visitors}"
+
+    @cached_property
     def fingerprint(self) -> str:
         """Equal for two splits that ask the same questions after the same training."""
         log, digest = self.log, hashlib.sha256()

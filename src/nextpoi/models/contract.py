@@ -27,6 +27,7 @@ class Between(NamedTuple):
 
 
 SearchSpace = Mapping[str, Between | list[Any]]
+Variants = Mapping[str, Mapping[str, Mapping[str, Any]]]
 
 
 class Shortlist(NamedTuple):
@@ -107,6 +108,7 @@ class Fit:
     """What happened in a fit. `epochs` is the number behind the weights that were kept."""
 
     epochs: int = 0
+    parameters: int = 0
     curve: list[Epoch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     channel_weights: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -132,6 +134,10 @@ class Model(ABC):
     options_type: ClassVar[type[Options]] = Options
     # For each option that is worth tuning, a range or a list of choices.
     search_space: ClassVar[SearchSpace] = {}
+    # The options, from those, that a sweep goes over unless told otherwise.
+    swept: ClassVar[tuple[str, ...]] = ()
+    # For an `ablation` or `fusion` study, each variant's name and options.
+    variants: ClassVar[Variants] = {}
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -144,6 +150,11 @@ class Model(ABC):
     def stops_early(self) -> bool:
         """Whether `fit` calls `run.validate` to choose the number of epochs."""
         return False
+
+    @property
+    def reads_request_time(self) -> bool:
+        """With these options."""
+        return self.uses_request_time
 
     @abstractmethod
     def fit(self, log: Log, run: Run) -> Fit | None:
@@ -195,7 +206,7 @@ class Model(ABC):
         """Call `fit`, which need not say what happened."""
         fit = self.fit(log, run)
         fit = fit if isinstance(fit, Fit) else Fit()
-        if run.time_given and not self.uses_request_time:
+        if run.time_given and not self.reads_request_time:
             fit.notes.append(f"The request time makes no difference to {self.name}.")
         return fit
 
@@ -206,11 +217,13 @@ class Model(ABC):
                 f"{log.source.name}. Use a longer log, or --model popular."
             )
 
+    def lacks(self, log: Log) -> list[Need]:
+        return [need for need in self.needs if not getattr(log.places, f"has_{need}")]
+
     def check_needs(self, log: Log) -> None:
         roles = {"coordinates": "lat=NAME --column lon=NAME", "categories": "category=NAME"}
-        for need in self.needs:
-            if not getattr(log.places, f"has_{need}"):
-                raise DataError(
-                    f"{self.name} needs {need}, and {log.source.name} has none. "
-                    f"Pass --column {roles[need]} or --pois FILE, or choose another model."
-                )
+        for need in self.lacks(log):
+            raise DataError(
+                f"{self.name} needs {need}, and {log.source.name} has none. "
+                f"Pass --column {roles[need]} or --pois FILE, or choose another model."
+            )

@@ -37,7 +37,7 @@ class Trainer:
         self.optimizers = self.make_optimizers()
         self._full_rates = [(g, g["lr"]) for o in self.optimizers for g in o.param_groups]
         self.epochs = run.epochs or options.epochs
-        self.fit, self.steps = Fit(), 0
+        self.fit, self.steps = Fit(parameters=sum(p.numel() for p in network.parameters())), 0
         self._weights = [parameter.data for parameter in network.parameters()]
         self.average = [w.clone() for w in self._weights] if options.averaged_epochs else []
         self.best_weights: dict[str, Tensor] = {}

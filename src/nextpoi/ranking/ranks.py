@@ -15,7 +15,7 @@ _SCORES_PER_BATCH = 1 << 21
 _FEWEST_QUERIES_PER_BATCH = 16
 
 
-def _offers(
+def offers(
     model: Model, queries: Queries, size: int | None = None
 ) -> Iterator[tuple[slice, Listed | Shared]]:
     dense = max(_FEWEST_QUERIES_PER_BATCH, _SCORES_PER_BATCH // len(queries.places))
@@ -37,7 +37,7 @@ def target_ranks(
 ) -> Floats:
     """Each target's rank from 1, behind all that tie with it; infinite if it is not offered."""
     ranks = np.empty(len(queries))
-    for batch, offer in _offers(model, queries, batch_size):
+    for batch, offer in offers(model, queries, batch_size):
         if watch:
             watch(offer)
         own = offer.scores_of(targets[batch])
@@ -47,7 +47,7 @@ def target_ranks(
 
 def top_places(model: Model, queries: Queries) -> Iterator[tuple[Ints, Floats]]:
     """Each query's best `k` places and their scores. Ties go to the lower POI number."""
-    for _, offer in _offers(model, queries):
+    for _, offer in offers(model, queries):
         for pois, scores in offer.candidates(queries.k):
             good = scores > -np.inf
             if len(scores) > queries.k:

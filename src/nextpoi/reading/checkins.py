@@ -3,13 +3,15 @@
 import re
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
+from nextpoi.data.clock import DAY, MINUTE
 from nextpoi.data.log import Checkins, Log, sorted_rows
 from nextpoi.data.places import Places
-from nextpoi.errors import DataError
+from nextpoi.errors import DataError, some_of
 from nextpoi.reading import fields
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.places import check_not_swapped, corrections, read_place_table, settle_places
@@ -22,7 +24,7 @@ from nextpoi.reading.zones import locate_in_time, place_zones
 from nextpoi.threads import in_threads
 
 _ROWS_TO_JUDGE_NAMES = 100_000
-_SAYS_UTC = re.compile(r"(?i:(^|[\W_])(utc|gmt)|(utc|gmt)($|[\W_]))|Utc|[a-z]UTC")
+_SAYS_UTC = re.compile(r"(?!.*[+-]\d).*((?i:(^|[\W_])(utc|gmt)|(utc|gmt)($|[\W_]))|Utc|[a-z]UTC)")
 
 
 def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
@@ -87,13 +89,18 @@ class LogReader:
     def _read(self, opened: Opened) -> pl.DataFrame:
         times = TimeReader(self.options.time_format, lambda: (chunk() for chunk in opened.chunks()))
 
+        names: dict[str, str] = {}
+
         def values(table: Table) -> dict[str, pl.Series]:
+            names.update(table.columns)
             found: dict[str, pl.Series] = {
                 role: fields.ids(table, role)
                 for role in ("user", "trajectory")
                 if role in table.columns
             }
             found |= fields.place_columns(table) | times.read(table).to_dict() | fields.zones(table)
+            if "local_time" in table.columns:
+                found |= _from_local_times(table, found, times)
             return found | ({"split": fields.parts(table)} if "split" in table.columns else {})
 
         account = self.account
@@ -101,8 +108,11 @@ class LogReader:
         account.record(**opened.details, time_format=times.describe())
         if rows.is_empty():
             return rows
+        self._check_times_of_day(opened.name, rows, names["time"])
+        if "zone" in rows and rows["zone"].is_in(["UTC", "Etc/UTC"]).all(ignore_nulls=False):
+            rows = rows.drop("zone").with_columns(absolute=True)  # as with a column of Z
         if not rows["absolute"].all():
-            says_utc = bool(_SAYS_UTC.search(account.columns["time"][-1]))
+            says_utc = any(_SAYS_UTC.match(names[role]) for role in names.keys() & {"time", "date"})
             if not says_utc:
                 account.zoneless_as = "UTC" if self.options.utc else "local"
             if says_utc or self.options.utc:
@@ -113,6 +123,17 @@ class LogReader:
         if "own_offset" in rows:
             offset = pl.col("own_offset").fill_null(offset)
         return rows.with_columns(offset=offset).drop("own_offset", strict=False)
+
+    def _check_times_of_day(self, source: str, rows: pl.DataFrame, column: str) -> None:
+        if (rows["clock"].head(1000) % DAY).ne(0).any() or (rows["clock"] % DAY).ne(0).any():
+            return
+        unused = [n for n in self.account.unused if re.search("(?i)time|hour|check.?in$", n)]
+        if unused and "date" in plain_name(column) and "time" not in self.options.columns:
+            raise DataError(
+                f"{source}: {column!r} holds dates alone. If the times are in {some_of(unused)}, "
+                f"pass --column time=NAME. If there are none, pass --column time={column}."
+            )
+        self.account.notes.append(f"The times in {source} are dates alone, and count as midnight.")
 
     def log(self, known: Log | None = None) -> Log | None:
         """`known` is a model's log, if this is a request to it. None if there are no rows."""
@@ -125,6 +146,8 @@ class LogReader:
             rows = self._without_names_of_people(rows)
         threads = pl.thread_pool_size() if len(rows) > ROWS_PER_CHUNK else 1
         user, poi = in_threads(fields.to_labels, (rows["user"], rows["poi"]), threads)
+        if marks := {*fields.NO_VALUE}.intersection(chain(user.vocabulary, poi.vocabulary)):
+            account.notes.append(f"Ids are text, so {some_of(sorted(marks))} counts as one too.")
         clock = rows["clock"].to_numpy(writable=True)
         places = settle_places(rows, poi, clock, self.listed, account.notes)
         if "lat" not in self.options.columns:
@@ -178,6 +201,22 @@ class LogReader:
                 f"Set aside {dropped:,} rows that repeat a user, place and instant."
             )
         return log.take(firsts)
+
+
+def _from_local_times(
+    table: Table, found: dict[str, pl.Series], times: TimeReader
+) -> dict[str, pl.Series]:
+    """A second column, of local times, gives the offsets. If it differs, the first is in UTC."""
+    own = Table(
+        table.name, table.frame.select(time="local_time"), {"time": "local_time"}, table.lines
+    )
+    local = times.sibling().read(own)
+    wall = local["clock"] + local["offset"].fill_null(0).cast(pl.Int64) * MINUTE
+    minutes = ((wall - found["clock"]) / (15 * MINUTE)).round() * 15
+    tells = (minutes.abs() <= 14 * 60) & (found["absolute"] | (minutes != 0))
+    tells = tells.fill_null(False)
+    offset = minutes.set(~tells, None).cast(pl.Int16).fill_null(found["offset"])
+    return {"offset": offset, "absolute": found["absolute"] | tells}
 
 
 def _time_notes(rows: pl.DataFrame, origin: str) -> list[str]:

@@ -14,11 +14,13 @@ Order = Literal["day-first", "month-first"]
 # A date that could be in either order.
 NUMBERED_DATE = r"\b\d{1,2}[./-]\d{1,2}[./-](?:\d{4}|\d\d)\b"
 _SPELLED = (
-    r"(?i)^(?P<before>.*?)(?:T|[ ,_]+|^)(?P<hour>\d{1,2})"
+    r"(?i)^(?P<before>.*?)(?:T|[\s,_]+|^)(?P<hour>\d{1,2})"
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]\.? ?m\.?)?"
     r"|\s*(?P<bare_half>[ap]\.?m\b\.?))"
-    r"\s*(?P<zone>(?:UTC|GMT)? ?[+-]\d{1,2}(?::?\d\d)?|Z|UTC|GMT)?(?P<after>(?:[ ,].*)?)$"
+    r"(?:[\s,(]*(?P<zone>(?:UTC|GMT)? ?[+-]\d{1,2}(?::?\d\d)?|Z|UTC|GMT)\)?(?:\s*[(\[].*[)\]])?)?"
+    r"(?P<after>(?:[\s,].*)?)$"
 )
+_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)(\d\d)"
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
     name[:length]: number
@@ -27,7 +29,7 @@ _MONTH_NUMBERS = {
 }
 _FILLER = re.compile(
     r"\b(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\b|(?<=\d)(st|nd|rd|th)\b"
-    r"|\b(at|of|utc)\b|\(.*\)$|[年月日]"
+    r"|\b(at|of)\b|[年月日]"
 )
 _IMPOSSIBLE = -(10**6)
 
@@ -85,6 +87,7 @@ def offset_minutes(zone: pl.Series) -> pl.Series:
 
 def read_spelled(texts: pl.Series, order: Callable[[], Order]) -> pl.DataFrame:
     """Columns `wall` (the clock's reading), `zoned`, `offset` and `impossible`."""
+    texts = texts.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}")
     parts = texts.str.extract_groups(_SPELLED).struct.unnest()
     dates = (parts["before"] + " " + parts["after"]).fill_null(texts)
     distinct = dates.drop_nulls().unique()

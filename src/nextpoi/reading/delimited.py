@@ -15,7 +15,7 @@ from nextpoi.reading.quoting import measure_rows
 from nextpoi.reading.roles import Columns, Roles
 from nextpoi.reading.table import Opened, Table, trimmed
 
-_SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
+_SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 _LONGEST_HEADER = 100_000
 
 
@@ -25,8 +25,11 @@ def open_delimited(name: str, path: Path, encoding: str, roles: Roles) -> Opened
         Header(number, _cells(line, separator), separator)
         for number, line in enumerate(opening.split("\n")[:ROWS_TO_SEARCH], 1)
         for separator in _SEPARATORS
-        if line.strip("".join(_SEPARATORS) + " ")
+        if line.strip("".join(_SEPARATORS))
+        and not (separator == " " and any(other in line for other in ",\t;|"))
     )
+    if opening[:1000].count("\0") > len(opening[:1000]) // 3:
+        raise DataError(f"{name} is not plain text. If it is UTF-16, pass --encoding utf-16-le.")
     header = find_header(name, readings, roles)
     columns = roles.assign(name, header.names)
     # Some programs end every row with a separator.
@@ -82,6 +85,12 @@ def _parse(data: bytes, columns: Columns, separator: str, usual: int, first_line
     fix = f"Put double quotes around a cell that holds {separator!r}."
     table.reject(pl.Series(spills).filter(kept), "more cells than the header", fix=fix)
     table.reject(pl.Series(is_cut_off).filter(kept), "the file is cut off")
+    if (is_short := pl.Series(widths < width).filter(kept)).any():
+        # A program that writes out one row's last, empty cell would write out another's.
+        if (pl.Series(widths == width) & cells[:, width - 1].is_null() & kept).any():
+            table.reject(is_short, "fewer cells than the header")
+        else:
+            table.notes.append(f"Some rows of {name} are short. Their last cells count as empty.")
     return table
 
 

@@ -27,7 +27,9 @@ def encoding_of(name: str, path: Path) -> str:
             "xlsx file, and name any other encoding with --encoding."
         )
     # One stray byte must not turn a file of UTF-8 into nonsense; reading it will name the line.
-    is_mixed = found[0] == "cp1252" and not sample.decode(errors="ignore").isascii()
+    as_utf8 = sample.decode(errors="replace")
+    beyond_ascii = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
+    is_mixed = found[0] == "cp1252" and beyond_ascii > 2 * as_utf8.count("\ufffd")
     return _ENCODINGS["utf_8" if is_mixed else found[0]]
 
 

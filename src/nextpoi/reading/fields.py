@@ -12,6 +12,8 @@ from nextpoi.reading.table import Table
 
 SWAPPED = "lat is beyond 90 degrees, and would do as a lon"
 _PLACEHOLDERS = [999.0, 9999.0, 99999.0, 999.999, 999.9999]
+# What databases and spreadsheets write for nothing.
+NO_VALUE = ["NULL", "null", "\\N", "#N/A", "N/A", "NaN", "nan"]
 _NOT_A_NUMBER = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"]
 _SPELLINGS = {",": ".", "\N{MINUS SIGN}": "-"}
 PARTS = {
@@ -40,7 +42,9 @@ def to_labels(texts: pl.Series) -> Labels:
 
 
 def _way_around(role: str) -> str:
-    return "" if role in ("user", "poi") else f"To ignore this column, pass --column {role}="
+    return (
+        "" if role in ("user", "poi", "query") else f"To ignore this column, pass --column {role}="
+    )
 
 
 def ids(table: Table, role: str) -> pl.Series:
@@ -72,16 +76,22 @@ def numbers(table: Table, role: str) -> pl.Series:
 def place_columns(table: Table) -> dict[str, pl.Series]:
     """What each row says about its place."""
     found = {"poi": ids(table, "poi")} | (_positions(table) if "lat" in table.columns else {})
-    found |= {role: table.text(role) for role in LABELS if role in table.columns}
+    found |= {role: _label(table, role) for role in LABELS if role in table.columns}
     if "public" in table.columns:
         found["public"] = _words(table, "public", _TRUTHS, pl.Boolean(), "true or false")
     return found
 
 
+def _label(table: Table, role: str) -> pl.Series:
+    texts = table.text(role)
+    is_missing = texts.is_in(NO_VALUE).fill_null(False)
+    return texts.set(is_missing, None) if is_missing.any() else texts
+
+
 def _positions(table: Table) -> dict[str, pl.Series]:
     lat, lon = numbers(table, "lat"), numbers(table, "lon")
     # Exports write 0, 0 or -1, -1 or a row of nines when they have no position.
-    missing = (lat == lon) & ((lat == 0) | (lat == -1))
+    missing = (lat == lon) & ((lat == 0) | (lat == -1)) | ((lat.abs() == 90) & (lon.abs() == 180))
     if (lat.abs().gt(90) | lon.abs().gt(180)).any():
         missing |= lat.abs().is_in(_PLACEHOLDERS) | lon.abs().is_in(_PLACEHOLDERS)
         off_lat, off_lon = (x.abs().gt(most) & ~missing for x, most in ((lat, 90), (lon, 180)))

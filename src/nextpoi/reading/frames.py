@@ -62,7 +62,7 @@ def _chunks(table: Callable[[int], Table], length: int, size: int) -> Iterator[C
 def _failing_as(message: str) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise DataError(message.replace("{error}", str(error))) from error
 
 

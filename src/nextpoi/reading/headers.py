@@ -36,6 +36,6 @@ def find_header(source: str, readings: Iterable[Header], roles: Roles) -> Header
             return Header(first.skipped - 1, known[1], row.separator, known[0])
     if not is_numbered:
         return best
-    first = max(filled, key=lambda r: (-r.skipped, len(r.names)))
+    first = max(filled, key=lambda r: (len(r.names), -r.skipped))
     numbers = [str(number) for number in range(1, len(first.names) + 1)]
     return Header(first.skipped - 1, numbers, first.separator)

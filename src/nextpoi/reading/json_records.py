@@ -28,13 +28,16 @@ def is_json(opening: str) -> bool:
 
 
 def open_json(name: str, path: Path, encoding: str, opening: str, roles: Roles) -> Opened:
-    first = _parsed(opening.lstrip().partition("\n")[0])
-    if isinstance(first, dict) and _records(first) == [first]:
+    first, _, rest = opening.lstrip().partition("\n")
+    second = rest.lstrip().partition("\n")[0]
+    if first.startswith("{") and second.startswith("{") and (_parsed(first) or _parsed(second)):
         return Opened(name, partial(_lines, name, path, encoding, roles), {"format": "JSON Lines"})
     if path.stat().st_size > LARGEST_DOCUMENT:
         raise DataError(f"{name} is past the limit of 1 GiB for JSON. Save it as JSON Lines.")
     try:
-        records = _records(_DECODER.decode("".join(text_blocks(name, path, encoding, False))))
+        records = _records(
+            _DECODER.decode("".join(text_blocks(name, path, encoding, False))), roles
+        )
     except json.JSONDecodeError as error:
         raise DataError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     except RecursionError:
@@ -56,26 +59,34 @@ def _parsed(line: str) -> Any:
         return None
 
 
-def _records(document: Any) -> list[Any]:
-    """From a list, an object around one, pandas's columns or its split, or a single record."""
+def _records(document: Any, roles: Roles) -> list[Any]:
+    """From a list, an object around one, a table as pandas writes it, or a single record."""
     if isinstance(document, list):
         return document
-    values = list(document.values())
-    if {"columns", "data"} <= document.keys() and isinstance(document["data"], list):
-        rows = (row if isinstance(row, list) else [] for row in document["data"])
-        return [dict(zip(map(str, document["columns"] or ()), row, strict=False)) for row in rows]
-    lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(lists) == 1 and (len(lists[0][0]) > 2 or len(values) == 1):
-        scalars = sum(isinstance(value, str) for value in values)
-        if scalars < 3 or len(lists[0]) > 10:
-            return lists[0]
-    if len(values) > 1 and all(isinstance(value, list) for value in values):
-        values = [dict(enumerate(value)) for value in values]
-    if len(values) > 1 and all(
-        isinstance(v, dict) and v.keys() == values[0].keys() for v in values
-    ):
-        return [{key: v[row] for key, v in zip(document, values, strict=True)} for row in values[0]]
-    return [document]
+    for records in _readings(document, _DEEPEST):
+        if records and isinstance(records[0], dict) and roles.are_met([*_flat(records[0])]):
+            return records
+    return next((v for v in document.values() if isinstance(v, list)), [document])
+
+
+def _readings(document: Record, depth: int) -> Iterator[list[Any]]:
+    values, names, rows = [*document.values()], document.get("columns"), document.get("data")
+    yield from (value for value in values if isinstance(value, list))
+    if isinstance(names, list) and isinstance(rows, list):
+        yield [
+            dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else row
+            for row in rows
+        ]
+    columns = [dict(enumerate(v)) if isinstance(v, list) else v for v in values]
+    if columns and all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns):
+        yield [
+            {key: c[row] for key, c in zip(document, columns, strict=True)} for row in columns[0]
+        ]
+        yield values
+    yield [document]
+    for value in values if depth else ():
+        if isinstance(value, dict):
+            yield from _readings(value, depth - 1)
 
 
 def _lines(name: str, path: Path, encoding: str, roles: Roles) -> Iterator[Callable[[], Table]]:
@@ -121,6 +132,7 @@ def _table(
         header |= dict.fromkeys(keys)
     # A key that holds an object in some records, and null in others, is no column of its own.
     objects = {key[:end] for key in header for end, c in enumerate(key) if c == "."}
+    objects = {key for key in objects & header.keys() if all(row.get(key) is None for row in rows)}
     columns = roles.assign(name, [key for key in header if key not in objects])
 
     def cells(position: int) -> pl.Series:

@@ -62,7 +62,7 @@ _WITH_HEADER = (
     Layout(
         "MCMG",
         {"l1category", "localtime", "localtimetrue"},
-        {"time": "time date localtime timesort localtimetrue", "date": ""},
+        {"time": "time date localtime timesort localtimetrue", "date": "", "local_time": ""},
     ),
 )
 

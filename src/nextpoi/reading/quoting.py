@@ -9,7 +9,7 @@ from nextpoi.data.arrays import Ints
 from nextpoi.errors import DataError
 
 _QUOTE, _LINE_END = b'"\n'
-_LIKE_A_TIME = re.compile(rb"\d:\d\d|\d{4}-\d\d|\d{9}")
+_LIKE_A_TIME = re.compile(rb"\d:\d\d:\d\d|\d{4}-\d\d|\d[./]\d\d?[./]\d\d|\d{9}")
 
 
 class Rows(NamedTuple):
@@ -53,7 +53,10 @@ def _well_quoted(name: str, data: bytes, separator: str, first_line: int) -> tup
     quotes, stray = _stray_quote(data, separator)
     if stray is not None:
         bare = b"[^%b\\n]" % re.escape(separator).encode()
-        cell = rb'(?<!%b)(?: *+("(?:[^"]++|"")*+") *+(?!%b)|(?! *+")(%b*?"%b*+))' % ((bare,) * 4)
+        # Programs that write tabs seldom quote, so there even a cell's first quote may be text.
+        unopened = b"" if separator == "\t" else rb'(?! *+")'
+        quoted = rb' *+("(?:[^"]++|"")*+") *+(?!%b)' % bare
+        cell = rb'(?<!%b)(?:%b|%b(%b*?"%b*+))' % (bare, quoted, unopened, bare, bare)
         data = re.sub(cell, lambda m: m[1] or b'"%b"' % m[2].replace(b'"', b'""'), data)
         quotes, stray = _stray_quote(data, separator)
     if stray is not None:

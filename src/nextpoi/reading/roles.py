@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from nextpoi.data.arrays import Ints
-from nextpoi.errors import DataError, some_of, unknown_name
+from nextpoi.errors import AmbiguousColumnError, DataError, some_of, unknown_name
 from nextpoi.reading.layouts import layout_of
-from nextpoi.reading.table import Table, trimmed
+from nextpoi.reading.table import Table, is_textual, trimmed
 
 _PLACE_WORDS = "poi place venue location spot business"
 
@@ -49,7 +49,8 @@ CHECKIN_NAMES = {
         f"{_joined('local', _TIMES)} {_joined(_TIMES, 'local ms')}",
         "createdat",
     ),
-    "date": ("date", _joined("utc", "date"), _joined("checkin visit event local", "date")),
+    "date": ("date", "utcdate dateutc", _joined("checkin visit event local", "date")),
+    "local_time": (f"{_joined('local', _TIMES)} {_joined(_TIMES, 'local')}",),
     "tz_offset_min": ("tzoffsetmin", "timezoneoffset tzoffset utcoffset", "timezone tz"),
     **PLACE_NAMES,
     "trajectory": ("trajectory", "trajectoryid pseudosessiontrajectoryid"),
@@ -57,7 +58,7 @@ CHECKIN_NAMES = {
 }
 # Beside check-ins, these two would more likely describe the check-in than its place.
 PLACE_TABLE_NAMES = PLACE_NAMES | {
-    "poi": (*PLACE_NAMES["poi"], "id"),
+    "poi": (*PLACE_NAMES["poi"][:2], "itemid", "id", *PLACE_NAMES["poi"][2:]),
     "public": (*PLACE_NAMES["public"], "public ispublic"),
 }
 
@@ -68,7 +69,7 @@ def plain_name(name: str) -> str:
 
 
 def _several(source: str, role: str, names: Sequence[str]) -> DataError:
-    return DataError(
+    return AmbiguousColumnError(
         f"{source} has several columns for {role}, which differ: {some_of(names, 10)}. Choose "
         f"with --column {role}=NAME{', and add --utc if that one is UTC' * (role == 'time')}."
     )
@@ -87,7 +88,7 @@ class Columns:
         names = {role: self.header[found[0]] for role, found in self.positions.items()}
         for role, (_, *rivals) in self.positions.items():
             for rival in map(cells, rivals):
-                is_plain = not (rival.dtype.is_nested() or frame[role].dtype.is_nested())
+                is_plain = all(is_textual(column.dtype) for column in (rival, frame[role]))
                 if not (is_plain and trimmed(rival).equals(trimmed(frame[role]))):
                     raise _several(
                         self.source, role, [self.header[i] for i in self.positions[role]]
@@ -140,6 +141,8 @@ class Roles:
         claims = {role: self._best(role, header, plain, fixed.get(role)) for role in self.names}
         if "date" in claims and not claims["time"] and not self.chosen.get("time"):
             claims["time"] = claims.pop("date")
+        if claims.get("tz_offset_min") or claims.get("local_time") == claims.get("time"):
+            claims.pop("local_time", None)
         return {role: found for role, found in claims.items() if found}
 
     def _best(

@@ -21,6 +21,7 @@ class Account:
     skip_bad_rows: bool
     columns: dict[str, list[str]] = field(default_factory=dict)
     details: dict[str, list[str]] = field(default_factory=dict)
+    unused: dict[str, None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     set_aside: dict[str, int] = field(default_factory=dict)
     zoneless_as: Literal["UTC", "local"] | None = None
@@ -54,7 +55,8 @@ class Account:
         first = [work(chunk) for chunk in islice(chunks, 1)]
         for frame, table in chain(first, in_threads(work, chunks, pl.thread_pool_size())):
             frames.append(frame)
-            columns = table.columns
+            columns, self.notes = table.columns, self.notes + table.notes
+            self.unused |= dict.fromkeys(n for n in table.header if n and n not in columns.values())
             for reason, found in table.complaints.items():
                 complaints.setdefault(reason, Complaint(0, [], found.fix)).add(found)
         for role, name in columns.items():
@@ -82,5 +84,6 @@ class Account:
             {key: "; ".join(dict.fromkeys(values)) for key, values in found.items()}
             for found in (self.columns, self.details)
         )
+        details |= {"unused_columns": ", ".join(self.unused)} if self.unused else {}
         notes = tuple(dict.fromkeys(self.notes))
         return Source(name, columns, notes, self.set_aside, self.zoneless_as, details, in_parts)

@@ -43,6 +43,10 @@ def find_sources(source: Any, scratch: ExitStack) -> Sources:
         ]
         tables = [table for own, _ in found for table in own.tables]
         _check_distinct(tables)
+        if any(own.parts for own, _ in found):
+            raise DataError(
+                "Give all the parts as files that are named so, or else each by its option."
+            )
         places = next((own.places for own, _ in found if own.places), None)
         return Sources(tables, [part for own, part in found for _ in own.tables], places)
     tables, places = [], None
@@ -79,7 +83,7 @@ def _item_beside(name: str) -> str | None:
 
 
 def _check_distinct(tables: list[Any]) -> None:
-    paths = [table.path.resolve() for table in tables if isinstance(table, Unpacked)]
+    paths = [expanded(table.name).resolve() for table in tables if isinstance(table, Unpacked)]
     if len(set(paths)) < len(paths):
         twice = max(paths, key=paths.count)
         raise DataError(f"{twice} is named twice, which would count its rows twice. Name it once.")
@@ -106,6 +110,8 @@ def open_table(source: Any, roles: Roles, options: ReadOptions, frame_name: str)
         return open_workbook(name, path, roles, options.sheet)
     if opening_bytes(path).startswith(b"PAR1"):
         return open_parquet(name, path, roles)
+    if opening_bytes(path).startswith(b"\x1f\x8b"):
+        raise DataError(f"{name} is an archive within an archive. Unpack it first.")
     if opening_bytes(path).startswith(_OLD_WORKBOOK):
         raise DataError(f"{name} is an old or locked workbook. Save it as plain xlsx, or as CSV.")
     encoding = options.encoding or encoding_of(name, path)

@@ -61,6 +61,7 @@ class Table:
     unit: str = "row"
     header: list[str] = field(default_factory=list)
     complaints: dict[str, Complaint] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.usable: Bools = np.ones(len(self.frame), bool)
@@ -68,7 +69,7 @@ class Table:
     def text(self, role: str) -> pl.Series:
         """A role's cells as trimmed text, with null for the empty ones."""
         cells = self.frame[role]
-        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        if not is_textual(cells.dtype):
             raise DataError(
                 f"{self.name}: column {self.columns[role]!r} holds {cells.dtype}, not text or "
                 f"numbers. Convert it, or choose another with --column {role}=NAME."
@@ -86,12 +87,20 @@ class Table:
         self.usable[rows] = False
         examples = [
             f"{self.unit} {self.lines[row]}"
-            + (f" ({str(self.frame[role][row])!r:.60})" if role else "")
+            + (f" ({self._shown(role, row)!r:.60})" if role else "")
             for row in rows[:_EXAMPLES].tolist()
         ]
         if examples:
             found = Complaint(len(rows), examples, fix)
             self.complaints.setdefault(reason, Complaint(0, [], fix)).add(found)
+
+    def _shown(self, role: str, row: int) -> str:
+        cell = self.frame[role][row : row + 1]
+        return str((cell.to_physical() if cell.dtype.is_temporal() else cell)[0])
+
+
+def is_textual(dtype: pl.DataType) -> bool:
+    return not (dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration))
 
 
 def trimmed(cells: pl.Series) -> pl.Series:

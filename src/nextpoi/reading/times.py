@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from threading import Lock
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -31,9 +33,10 @@ _COUNTS = {
 }
 _DATE_AND_HOUR = r"^20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$"
 # What a spreadsheet adds to a date with no time, and to a time with no date.
-_MIDNIGHT, _DAY_ZERO = r"[T ]00:00:00(\.0+)?$", r"^(1899-12-3[01]|1900-01-01)[T ]"
+_MIDNIGHT, _DAY_ZERO = r"[T ]00:00:00(\.0+)?$", r"^(1899-12-3[01]|19[07]0-01-01)[T ]"
 _CLOCK_ALONE = (
-    r"(?i)^(\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]\.?m\.?)? ?(Z|UTC|[+-][\d:]+)?|0?[.,]\d+|0)$"
+    r"(?i)^(\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]\.?m\.?)? ?(Z|UTC|[+-][\d:]+)?|0?[.,]\d+|0"
+    r"|\d\d? ?[ap]\.?m\.?)$"
 )
 _FIX = 'Write times like 2024-05-03T08:10, or describe them: --time-format "%d/%m/%Y %H:%M".'
 _ORDERS = "--time-format day-first or --time-format month-first"
@@ -50,6 +53,17 @@ def time_texts(table: Table) -> pl.Series:
     # Two spreadsheet numbers, such as 45415 and 0.34, make one.
     joined = (dates + " " + clocks).str.replace(r"^(\d{5}) 0?([.,]\d+)?$", "$1$2")
     return joined.zip_with(is_alone, times)
+
+
+def _off_their_date(table: Table, clock: pl.Series) -> pl.Series:
+    """Whether a time is days away from the row's date, in whichever order that is read."""
+    dates = table.text("date")
+    distinct, is_off = dates.drop_nulls().unique(), pl.repeat(True, len(dates), eager=True)
+    for order in get_args(Order):
+        days = read_spelled(distinct, partial(str, order))["wall"]  # type: ignore[arg-type]
+        own = dates.replace_strict(distinct, days, default=None, return_dtype=pl.Int64)
+        is_off &= (own - clock).abs() > 2 * DAY
+    return is_off
 
 
 class TimeReader:
@@ -72,7 +86,14 @@ class TimeReader:
         `offset` is the local offset in minutes, where the cell gives one.
         """
         cells = table.frame["time"]
-        if isinstance(cells.dtype, pl.Datetime | pl.Date):
+        if cells.dtype == pl.Float32:
+            raise DataError(f"{table.name}: its times are 32-bit floats, which round off minutes.")
+        is_clock = (
+            "date" in table.columns
+            and cells.dtype == pl.Datetime
+            and (cells.dt.year() <= 1970).all()
+        )
+        if isinstance(cells.dtype, pl.Datetime | pl.Date) and not is_clock:
             table.reject(cells.is_null(), "no time")
             self.spelling, stamps = "typed", _from_datetimes(cells)
         else:
@@ -81,8 +102,15 @@ class TimeReader:
             table.reject(texts.is_null(), "no time")
             stamps = self._from_texts(table, texts)
         table.reject(
-            ~stamps["clock"].is_between(*_PLAUSIBLE), "time is not between 1900 and 2100", "time"
+            ~stamps["clock"].is_between(*_PLAUSIBLE).fill_null(False),
+            "time is not between 1900 and 2100",
+            "time",
         )
+        if "date" in table.columns:
+            fix = "Choose with --column time=NAME --column date="
+            table.reject(
+                _off_their_date(table, stamps["clock"]), "date and time disagree", "time", fix
+            )
         return stamps
 
     def _from_texts(self, table: Table, texts: pl.Series) -> pl.DataFrame:
@@ -101,6 +129,8 @@ class TimeReader:
             others = [n for n in table.header if re.search("(?i)date|time(?!.?zone)", n)]
             others = [name for name in others if name not in table.columns.values()]
             choice = f" Or choose from {some_of(others)} with --column time=NAME." * bool(others)
+            if sample.str.contains(r"^\d\d?:\d\d").all():
+                choice = " If the dates are in another column, pass --column date=NAME."
             table.reject(stamps["clock"].is_null(), "time is not understood", "time", _FIX + choice)
         return stamps
 
@@ -118,6 +148,10 @@ class TimeReader:
         return pl.DataFrame(
             [column.rechunk().scatter(rest, slow[column.name]) for column in stamps]
         )
+
+    def sibling(self) -> "TimeReader":
+        """For another column of the same table, whose dates come in the same order."""
+        return TimeReader(self._order or "day-first", self._tables)
 
     def order(self) -> Order:
         with self._lock:
@@ -153,17 +187,23 @@ def read_moment(
     text = str(value)
     if usual := read_usual(text):
         return from_datetime(usual), usual.tzinfo is not None
+    cause = "is not a time"
     for pattern in dict.fromkeys((time_format, None)):
         table = Table(
             option, pl.DataFrame({"time": [text]}), {"time": option}, np.ones(1, np.int64)
         )
-        with suppress(DataError):
+        try:
             clock, absolute, _ = TimeReader(pattern, [table].copy).read(table).row(0)
-            if not table.complaints:
-                return clock, absolute
+        except DataError:
+            cause = f"is ambiguous. Pass {_ORDERS}"
+            continue
+        if not table.complaints:
+            return clock, absolute
+        if "impossible date or time" in table.complaints:
+            cause = "is an impossible date or time"
     raise OptionError(
-        f"{option} {value!r:.60} is not a time, or could be either of two. Write it like "
-        "2024-05-03T08:10, 2024-05-03T08:10+09:00 or as Unix seconds."
+        f"{option} {value!r:.60} {cause}. Write it like 2024-05-03T08:10, 2024-05-03T08:10+09:00 "
+        "or as Unix seconds."
     )
 
 
@@ -197,7 +237,7 @@ def _as_numbers(texts: pl.Series) -> pl.Series:
     if numbers.null_count() > texts.null_count():
         numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     # A spreadsheet shows a long number as 1.33E+09, and saves just that.
-    return numbers.set(texts.str.contains(r"^\d[.,]\d{1,6}E\+").fill_null(False), None)
+    return numbers.set(texts.str.contains(r"^\d[.,]\d{1,7}[Ee]\+").fill_null(False), None)
 
 
 def _count_of(sample: pl.Series) -> str | None:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
-from nextpoi.errors import DataError, FileError, some_of
+from nextpoi.errors import DataError, FileError, NextPoiError, some_of
 from nextpoi.files import expanded
 from nextpoi.reading.encodings import LONGEST_LINE, check_line
 
@@ -27,7 +28,7 @@ _PACKED: dict[bytes, Callable[[Path], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _ZIP = b"PK\x03\x04"
-_NOT_A_TABLE = ("readme", "license", "licence", "__macosx", ".ds_store", "/._")
+_NOT_A_TABLE = re.compile(r"(?i)readme|(^|/)(licen[cs]e(\.|$)|__macosx|\.)")
 
 
 class Unpacked(NamedTuple):
@@ -65,11 +66,13 @@ def unpack(name: str, scratch: ExitStack) -> list[Unpacked]:
             if opening.startswith(magic):
                 with opener(path) as stream:
                     path = _copy(name, stream, scratch, limit)
+    except NextPoiError:
+        raise
     except (BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError) as error:
         raise DataError(
             f"{name} is a damaged or cut-off archive or workbook. Get it again."
         ) from error
-    except (RuntimeError, NotImplementedError) as error:
+    except (RuntimeError, ValueError) as error:
         raise DataError(f"Cannot unpack {name}: {error}. Unpack it first.") from error
     except OSError as error:
         raise FileError(
@@ -89,7 +92,7 @@ def _unzip(
         names = [entry.filename for entry in entries]
         if any(n.startswith("xl/workbook.") for n in names) or "content.xml" in names:
             return [Unpacked(name, path)]
-        tables = [n for n in names if not any(word in f"/{n}".lower() for word in _NOT_A_TABLE)]
+        tables = [n for n in names if not _NOT_A_TABLE.search(n)]
         if member is not None and member not in names:
             raise FileError(f"Cannot read {name}. The archive holds {some_of(tables, 10)}.")
         if not tables or len(tables) > 100:

@@ -1,8 +1,9 @@
 """Excel workbooks. Cells are read as text, and dates come out as ISO 8601."""
 
 import re
+import zlib
 from pathlib import Path
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import polars as pl
@@ -20,8 +21,8 @@ _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 def open_workbook(name: str, path: Path, roles: Roles, sheet: str | None) -> Opened:
     import fastexcel  # most logs are not workbooks
 
-    _check_extents(name, path)
     try:
+        _check_extents(name, path)
         book = fastexcel.read_excel(path.read_bytes())
         if sheet is not None and sheet not in book.sheet_names:
             raise unknown_name("--sheet", sheet, book.sheet_names)
@@ -31,7 +32,7 @@ def open_workbook(name: str, path: Path, roles: Roles, sheet: str | None) -> Ope
             )
             for title in (book.sheet_names if sheet is None else [sheet])
         }
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, BadZipFile, zlib.error) as error:
         raise DataError(f"{name} is a damaged workbook. Save it again, or as CSV.") from error
     title, header = _choose_sheet(name, sheets, roles)
     cells, columns = sheets[title][header.skipped :], roles.assign(name, header.names)
@@ -39,9 +40,21 @@ def open_workbook(name: str, path: Path, roles: Roles, sheet: str | None) -> Ope
 
     def table() -> Table:
         rows = header.skipped + 1 + np.flatnonzero(kept.to_numpy())
-        return columns.table(lambda position: cells[:, position].filter(kept), rows)
+        found = columns.table(lambda position: cells[:, position].filter(kept), rows)
+        for role in found.columns.keys() & {"user", "poi"}:
+            fix = "Format that column as text, and enter the ids again."
+            found.reject(
+                _rounded(found.frame[role]), f"{role} was rounded by a spreadsheet", role, fix
+            )
+        return found
 
     return Opened(name, lambda: iter([table]), {"format": f"workbook, sheet {title!r}"})
+
+
+def _rounded(ids: pl.Series) -> pl.Series:
+    """Long ids that were text would hardly all be just what a float can hold."""
+    is_long = ids.str.contains(r"^[1-9][0-9]{16,39}$").fill_null(False)
+    return is_long & all(f"{float(text):.0f}" == text for text in ids.filter(is_long).unique())
 
 
 def _choose_sheet(name: str, sheets: dict[str, pl.DataFrame], roles: Roles) -> tuple[str, Header]:

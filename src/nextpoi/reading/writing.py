@@ -11,10 +11,7 @@ from nextpoi.data.log import Log, Part
 from nextpoi.data.places import LABELS, Places
 from nextpoi.errors import FileError
 from nextpoi.files import StrPath, check_table_path, replacing
-
-_FORMULA = r"^[=+\-@\t\r]"
-# Numbers, and ids such as `-Nx1` or `@ann`, can run nothing and must still join to other tables.
-_HARMLESS = r"^[+\-@][\w.\-]*$"
+from nextpoi.tables import FORMULA, HARMLESS
 
 
 def texts(vocabulary: Iterable[str], codes: Ints) -> pl.Series:
@@ -73,7 +70,7 @@ def write_table(frame: pl.DataFrame, path: StrPath) -> list[str]:
 def _defused(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
     text = pl.col(pl.String)
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    risky = text.str.contains(FORMULA) & ~text.str.contains(HARMLESS)
     if cells := frame.select(pl.sum_horizontal(risky.sum())).item():
         notes.append(
             f"{cells:,} cells that a spreadsheet would run as formulas now start with an "

@@ -139,7 +139,13 @@ class Recommender:
         return answer
 
     def recommend_all(
-        self, *, timezone: str | None = None, utc: bool = False, progress: bool = True, **asked: Any
+        self,
+        *,
+        timezone: str | None = None,
+        utc: bool = False,
+        time_format: str | None = None,
+        progress: bool = True,
+        **asked: Any,
     ) -> pl.DataFrame:
         """Every user's next places: user, rank, poi, score and what describes the place.
 
@@ -147,7 +153,7 @@ class Recommender:
         """
         notes: list[str] = []
         options, histories = (
-            ReadOptions(timezone=timezone, utc=utc),
+            ReadOptions(timezone=timezone, utc=utc, time_format=time_format),
             Histories.of_everyone(self.log),
         )
         request = Request(**asked)

@@ -91,6 +91,7 @@ def _instants(
     """A time without a zone is local to `--timezone`, else to where each user then was."""
     clock, absolute = read_moment(at, "--at", options.time_format)
     if absolute or options.utc:
+        notes += ["--at has no zone, so it was read as UTC."] * (not absolute)
         return np.full(len(histories.user), clock)
     if options.timezone is None:
         zones = histories.zones_when(clock, default)

@@ -29,6 +29,7 @@ def train_on_everything(
         progress.say("Choosing the number of epochs on the newest tenth of the log")
         split = LatestTenth(min_visitors=settings.min_visitors).split(log)
         trial = fit_on_split(model, split, settings, progress)
+        del split  # with the graphs that were made of it
         epochs = trial.epochs or None
         ndcg = max((epoch.validation_ndcg or 0.0 for epoch in trial.curve), default=None)
         progress.say(f"Training on the whole log, to epoch {epochs}")

@@ -1,7 +1,10 @@
 """What the region analysis found. A share is None where there was nothing to count."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
+
+from nextpoi.studies.region_tables import tables_of
+from nextpoi.tables import Table, Tabular
 
 Share = float | None
 
@@ -82,12 +85,13 @@ class CategoryMix:
 
 
 @dataclass(frozen=True, repr=False)
-class RegionAnalysis:
+class RegionAnalysis(Tabular):
     """A user's frequent region is the one with most of their check-ins.
 
     Attributes:
         frequent_share_per_user: As `overall.in_frequent_region`, but a mean over users.
         by_hour: For each local hour, from 0.
+        public_places: The latitudes, longitudes and region numbers of a sample, for a map.
     """
 
     regions: list[Region]
@@ -99,6 +103,9 @@ class RegionAnalysis:
     category_mix: list[CategoryMix]
     flows: list[Flow]
     notes: list[str]
+    source: str
+    record: dict[str, str]
+    public_places: tuple[list[float], list[float], list[int]]
 
     def answers(self) -> list[tuple[str, str]]:
         """The main questions and their answers, in words."""
@@ -116,18 +123,16 @@ class RegionAnalysis:
             **{key.capitalize(): share for key, share in overall.kinds.items()},
         }
         worded = (
-            (question.replace("_", " "), percent(share)) for question, share in shares.items()
+            (question.replace("_", " "), "" if share is None else f"{share:.0%}")
+            for question, share in shares.items()
         )
         return [("Regions per user", f"{self.regions_per_user:.1f}"), *worded]
 
     def to_dict(self) -> dict[str, Any]:
         by_hour = [{"hour": hour, **found.to_dict()} for hour, found in enumerate(self.by_hour)]
-        return asdict(self) | {"overall": self.overall.to_dict(), "by_hour": by_hour}
+        values = asdict(replace(self, public_places=([], [], [])))
+        del values["public_places"]
+        return values | {"overall": self.overall.to_dict(), "by_hour": by_hour}
 
-    def __repr__(self) -> str:
-        lines = (f"{question:52}{answer:>5}" for question, answer in self.answers())
-        return "\n".join((f"{len(self.regions):,} regions, {self.users:,} users", *lines))
-
-
-def percent(share: Share, decimals: int = 0) -> str:
-    return "" if share is None else f"{share:.{decimals}%}"
+    def tables(self) -> list[Table]:
+        return [table for table in tables_of(self) if table.rows]

@@ -7,7 +7,7 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, changes, cross_counts
-from nextpoi.data.clock import HOUR
+from nextpoi.data.clock import hour_of
 from nextpoi.data.geometry import distances_km
 from nextpoi.data.log import Log
 from nextpoi.data.regions import MOST_REGIONS, Regions, shown_positions
@@ -25,6 +25,8 @@ from nextpoi.studies.region_results import (
 
 REASONS = ("unsatisfied_need", "unpopular_category", "unpopular_poi", "other")
 KINDS = ("frequent_to_infrequent", "infrequent_to_frequent", "infrequent_to_infrequent")
+
+_MOST_PLACES_SHOWN = 6000
 
 
 class RegionOptions(Options):
@@ -51,7 +53,7 @@ def analyse_regions(log: Log, options: RegionOptions) -> RegionAnalysis:
     frequent, is_active = _frequent_regions(visits), np.diff(visits.indptr) > 0
     verdicts = _verdicts(log, regions, of_place, frequent[log.user])
 
-    hour = log.checkins.local_time // HOUR % 24
+    hour = hour_of(log.checkins.local_time)
     by_hour = [_tally(hour, answers, 24, max(len(regions), 4)) for answers in verdicts]
     moves = np.flatnonzero(verdicts.crosses == 1)
     flows = _counts(region[moves - 1], region[moves], len(regions), len(regions)).tocoo()
@@ -59,7 +61,10 @@ def analyse_regions(log: Log, options: RegionOptions) -> RegionAnalysis:
         np.bincount(codes + 1, minlength=len(regions) + 1)[1:].tolist()
         for codes in (of_place, region, frequent)
     )
-    positions = shown_positions(log.places, of_place, is_public(log, MIN_VISITORS), len(regions))
+    public = is_public(log, MIN_VISITORS)
+    positions = shown_positions(log.places, of_place, public, len(regions))
+    shown = np.flatnonzero(public & (of_place != UNKNOWN) & ~np.isnan(log.places.lat))
+    shown = shown[:: 1 + len(shown) // _MOST_PLACES_SHOWN]
     at_home = np.bincount(log.user, verdicts.is_frequent == 1)[is_active]
     return RegionAnalysis(
         regions=[
@@ -79,6 +84,16 @@ def analyse_regions(log: Log, options: RegionOptions) -> RegionAnalysis:
             for i in np.argsort(-flows.data, kind="stable")
         ],
         notes=_notes(log, regions, options.regions, int((~is_placed).sum())),
+        source=log.source.name,
+        record={
+            "regions": "the log's own" if regions.given else f"{len(regions)} clusters",
+            "fingerprint": log.digest[:16],
+        },
+        public_places=(
+            log.places.lat[shown].tolist(),
+            log.places.lon[shown].tolist(),
+            of_place[shown].tolist(),
+        ),
     )
 
 

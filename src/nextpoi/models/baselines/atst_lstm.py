@@ -20,12 +20,12 @@ from nextpoi.models.baselines.shared.options import (
     SampledOptions,
 )
 from nextpoi.models.baselines.shared.sampling import Sampled, against
-from nextpoi.models.baselines.shared.windows import Windows, km_to
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.dense import Dense
 from nextpoi.models.layers.recurrent import Recurrent
 from nextpoi.models.layers.rows import Table, like
 from nextpoi.models.training_options import WeightDecay
+from nextpoi.models.windows import Windows
 
 
 class ATSTLSTMOptions(SampledOptions):
@@ -81,7 +81,7 @@ class ATSTLSTMNetwork(Sampled):
     def scores(self, queries: Queries, candidates: Ints | None = None) -> Tensor:
         steps = Windows(queries, self.reach(queries))
         q = self.preference(queries, steps)
-        km = km_to(steps.points[steps.last], queries.places.points[: self.sizes.pois], candidates)
+        km = steps.km_to(steps.last, self.sizes.pois, candidates)
         by_place = against(q @ self.from_place.weight, self.places.weight, candidates)
         return torch.addcmul(by_place, (q @ self.by_km)[:, None], like(km, q).log1p_())
 
@@ -91,7 +91,8 @@ class ATSTLSTM(BaselineModel):
 
     Huang, Ma, Wang and Liu, IEEE Transactions on Services Computing 14(6), 2021. It follows the
     paper, since the authors' code scales the target's distance unlike the negatives'. Departures:
-    distances and gaps enter as logarithms; the gap to the target, which ranks nothing, is left out.
+    distances and gaps enter as logarithms; the gap to the target, which ranks nothing, is left out;
+    a trajectory is at most 64 check-ins; negatives come from all places.
     """
 
     name = "atst-lstm"

@@ -25,13 +25,13 @@ from nextpoi.models.baselines.shared.options import (
     History,
     Weight,
 )
-from nextpoi.models.baselines.shared.windows import Windows
 from nextpoi.models.contract import Between, SearchSpace
 from nextpoi.models.layers.pairs import Pairs
 from nextpoi.models.layers.rows import Table, cross_entropy, like, take
 from nextpoi.models.layers.sparse import FixedProduct
 from nextpoi.models.layers.transformer import Attention, FeedForward
 from nextpoi.models.training_options import AttentionOptions, Heads
+from nextpoi.models.windows import Windows
 
 _BINS = 256
 _MOST_NEIGHBOURS = 2000
@@ -171,7 +171,8 @@ class DiffPOI(BaselineModel):
 
     Qin, Wu, Ju, Luo and Zhang, ACM TOIS, 2023, following the authors' code. That code hides a
     user's visited places except the target when ranking; this never does. Other departures:
-    serving draws no noise, and a node with no edge keeps its own vector.
+    serving draws no noise, a node with no edge keeps its own vector, a place has at most 2,000
+    neighbours, and the default history is 50 check-ins, not 100.
     """
 
     name = "diff-poi"

@@ -19,12 +19,12 @@ from nextpoi.models.baselines.shared.options import (
     History,
     Weight,
 )
-from nextpoi.models.baselines.shared.windows import Windows, anchored
 from nextpoi.models.contract import Between, SearchSpace
 from nextpoi.models.layers.pairs import Pairs
 from nextpoi.models.layers.recurrent import CellKind, Recurrent
 from nextpoi.models.layers.rows import Head, Table, like
 from nextpoi.models.training_options import WeightDecay
+from nextpoi.models.windows import Windows, anchored
 
 
 class FlashbackOptions(BaselineOptions):
@@ -32,6 +32,7 @@ class FlashbackOptions(BaselineOptions):
     cell: CellKind = "gru"
     """rnn, gru or lstm."""
     history: History = 20
+    """Averages this many latest states, of a network that reads up to twice as many."""
     time_decay: Weight = 0.1
     """For each day."""
     distance_decay: Weight = 0.9
@@ -73,7 +74,8 @@ class Flashback(BaselineModel):
     """Recurrent states, averaged by how like the present their time and place are.
 
     Yang, Fankhauser, Rosso and Cudré-Mauroux, IJCAI 2020. Departures: the average is over the
-    latest 20 check-ins, where the authors' code restarts it every 20; there is dropout.
+    latest 20 check-ins, where the authors' code restarts it every 20; there is dropout; the
+    default cell is a GRU, where theirs is a plain RNN.
     """
 
     needs = ("coordinates",)

@@ -16,11 +16,11 @@ from nextpoi.models.baselines.shared.options import (
     Hidden,
     Window,
 )
-from nextpoi.models.baselines.shared.windows import Windows, anchored
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.recurrent import Recurrent
 from nextpoi.models.layers.rows import Head, Table, take
 from nextpoi.models.training_options import WeightDecay
+from nextpoi.models.windows import Windows, anchored
 
 
 class GRUOptions(BaselineOptions):

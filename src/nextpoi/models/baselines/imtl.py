@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from nextpoi.data.arrays import Floats, Ints
+from nextpoi.data.clock import hour_of
 from nextpoi.data.queries import Queries
 from nextpoi.models.baselines.shared.model import BaselineModel
 from nextpoi.models.baselines.shared.network import Sizes
@@ -19,12 +20,12 @@ from nextpoi.models.baselines.shared.options import (
     SampledOptions,
 )
 from nextpoi.models.baselines.shared.sampling import Sampled, against, bpr, with_others
-from nextpoi.models.baselines.shared.windows import Windows, hour_of, km_to
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.dense import Dense
 from nextpoi.models.layers.recurrent import Recurrent
 from nextpoi.models.layers.rows import Table, take
 from nextpoi.models.training_options import WeightDecay
+from nextpoi.models.windows import Windows
 
 _KM_BINS = 100
 
@@ -83,7 +84,7 @@ class IMTLNetwork(Sampled):
         kms = self.from_km(self.kms.weight)
         x = self.from_place(self.places(steps.poi)) + take(kms, _bins(steps.hop_km))
         q = self.to_place(torch.cat((self.encoded(self.location, x, steps), activity), dim=1))
-        km = km_to(steps.points[steps.last], queries.places.points[: self.sizes.pois], candidates)
+        km = steps.km_to(steps.last, self.sizes.pois, candidates)
         by_km = take((q @ kms.T).flatten(), _bins(km) + _KM_BINS * np.arange(len(q))[:, None])
         return against(q @ self.from_place.weight, self.places.weight, candidates) + by_km
 
@@ -111,7 +112,8 @@ class IMTL(BaselineModel):
 
     Zhang, Sun, Zhang, Lei, Li, Wu, Kloeden and Klanner, IJCAI 2020. Departures: each candidate's
     distance is from the latest check-in, where the authors' code measures negatives' from the
-    target; logs mark no collective places, such as malls, so that input and its task are left out.
+    target; logs mark no collective places, such as malls, so that input and its task are left out;
+    a day is at most 64 check-ins; by default each LSTM has one layer, not three.
     """
 
     needs = ("coordinates", "categories")

@@ -20,18 +20,17 @@ from nextpoi.models.baselines.shared.options import (
     Dropout,
     Window,
 )
-from nextpoi.models.baselines.shared.windows import (
-    Windows,
-    km_between,
-    past_and_today,
-    slot_of,
-    slot_similarity,
-)
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.pairs import Pairs
 from nextpoi.models.layers.recurrent import Chains, Recurrent
 from nextpoi.models.layers.rows import Head, Table, like, take
 from nextpoi.models.training_options import WeightDecay
+from nextpoi.models.windows import (
+    Windows,
+    past_and_today,
+    slot_of,
+    slot_similarity,
+)
 
 
 class LSTPMOptions(BaselineOptions):
@@ -45,7 +44,7 @@ class LSTPMOptions(BaselineOptions):
 def nearest_earlier(today: Windows) -> Ints:
     """For each step, the closest one before it and the latest of those on a tie; or else -1."""
     pairs = today.earlier
-    km = km_between(today.points[pairs.owner], today.points[pairs.columns])
+    km = today.km_between(pairs.owner, pairs.columns)
     km[pairs.owner == pairs.columns] = np.inf
     nearest = pairs.columns[np.lexsort((-pairs.columns, km, pairs.owner))[pairs.starts[:-1]]]
     return np.where(today.position > 0, nearest, -1)
@@ -108,7 +107,8 @@ class LSTPM(BaselineModel):
 
     Sun, Qian, Chen, Liang, Nguyen and Yin, AAAI 2020, following the authors' code. Departures:
     the day's mean state stops at the latest check-in, where that code includes the targets; slots
-    are compared on training data only; the past is a window of check-ins; there is dropout.
+    are compared on training data only; the past is a window of check-ins, and the day at most
+    64; there is dropout.
     """
 
     needs = ("coordinates",)

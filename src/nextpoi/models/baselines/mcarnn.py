@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from nextpoi.data.arrays import Ints
+from nextpoi.data.clock import hour_of, weekday_of
 from nextpoi.data.geometry import neighbours_km
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
@@ -23,18 +24,12 @@ from nextpoi.models.baselines.shared.options import (
     Window,
 )
 from nextpoi.models.baselines.shared.sampling import against, bce, with_others
-from nextpoi.models.baselines.shared.windows import (
-    Windows,
-    anchored,
-    hour_of,
-    request_times,
-    weekday_of,
-)
 from nextpoi.models.contract import Between, SearchSpace
 from nextpoi.models.layers.dense import Dense
 from nextpoi.models.layers.recurrent import Recurrent, State
 from nextpoi.models.layers.rows import Head, Table, like, take
 from nextpoi.models.training_options import WeightDecay
+from nextpoi.models.windows import Windows, anchored, request_times
 
 _TIME_DIM = 16
 _GRAPH_NEGATIVES = 5
@@ -144,7 +139,7 @@ class MCARNN(BaselineModel):
 
     Liao, Liu, Zhong, Li and Wang, IJCAI 2018. A reconstruction: the design is the paper's, but the
     equations and all numbers are ours, as no code was found. The paper takes the next check-in's
-    time as known; here it is known only when time is given.
+    time as known; here it is known only when time is given. A place has at most 200 neighbours.
     """
 
     needs, uses_request_time = ("coordinates", "categories"), True

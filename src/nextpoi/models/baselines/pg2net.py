@@ -23,17 +23,17 @@ from nextpoi.models.baselines.shared.options import (
     Width,
     Window,
 )
-from nextpoi.models.baselines.shared.windows import (
-    Windows,
-    past_and_today,
-    slot_of,
-    slot_similarity,
-)
 from nextpoi.models.contract import Between, SearchSpace
 from nextpoi.models.layers.pairs import Pairs
 from nextpoi.models.layers.recurrent import Chains, Recurrent
 from nextpoi.models.layers.rows import Head, Table, like, take
 from nextpoi.models.training_options import WeightDecay
+from nextpoi.models.windows import (
+    Windows,
+    past_and_today,
+    slot_of,
+    slot_similarity,
+)
 
 _SLOT_DIM, _USER_DIM = 10, 40
 
@@ -155,7 +155,7 @@ class PG2Net(BaselineModel):
     later steps get no weight, where the authors' code gives some to states that have read the
     target; counts are of training data, under a logarithm; distances are floored at 1 km; the
     past is a window of check-ins; node2vec trains on a sample of its pairs; the auxiliary weight
-    is constant.
+    is constant; a day is at most 64 check-ins.
     """
 
     needs = ("coordinates", "categories")

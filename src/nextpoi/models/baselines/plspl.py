@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nextpoi.data.arrays import Ints
+from nextpoi.data.clock import hour_of, weekday_of
 from nextpoi.data.queries import Queries
 from nextpoi.models.baselines.shared.model import BaselineModel
 from nextpoi.models.baselines.shared.network import Baseline, Sizes
@@ -19,12 +20,12 @@ from nextpoi.models.baselines.shared.options import (
     Width,
     Window,
 )
-from nextpoi.models.baselines.shared.windows import Windows, anchored, hour_of, weekday_of
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.dense import Dense
 from nextpoi.models.layers.recurrent import Recurrent
 from nextpoi.models.layers.rows import Table, cross_entropy, take
 from nextpoi.models.training_options import WeightDecay
+from nextpoi.models.windows import Windows, anchored
 
 _HOUR_DIM, _WEEKDAY_DIM = 20, 7
 

@@ -19,12 +19,12 @@ from nextpoi.models.baselines.shared.options import (
     Window,
 )
 from nextpoi.models.baselines.shared.sampling import Sampled, against, bce
-from nextpoi.models.baselines.shared.windows import Windows, anchored
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.pairs import Pairs
 from nextpoi.models.layers.rows import Table, cross_entropy, take
 from nextpoi.models.layers.transformer import Attention, FeedForward
 from nextpoi.models.training_options import AttentionOptions, LearningRate, WeightDecay
+from nextpoi.models.windows import Windows, anchored
 
 
 class SASRecOptions(SampledOptions, AttentionOptions):
@@ -37,6 +37,7 @@ class SASRecOptions(SampledOptions, AttentionOptions):
     learning_rate: LearningRate = 5e-3
     weight_decay: WeightDecay = 1e-5
     negatives: Negatives = 1
+    """Drawn for each target. Like sampler, it matters only with loss=bce."""
 
 
 class Block(nn.Module):

@@ -43,7 +43,7 @@ class SGRecOptions(BaselineOptions):
     category_weight: Weight = 0.2
     """Of the loss on the next category."""
     write_back: bool = False
-    """After each epoch, set each embedding to the mean of the graph's outputs for it."""
+    """Between epochs, set each embedding to the mean of the graph's outputs for it."""
     dropout: Dropout = 0.6
     learning_rate: LearningRate = 5e-3
     weight_decay: WeightDecay = 1e-5

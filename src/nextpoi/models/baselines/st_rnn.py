@@ -21,18 +21,16 @@ from nextpoi.models.baselines.shared.options import (
     Window,
 )
 from nextpoi.models.baselines.shared.sampling import Sampled, against
-from nextpoi.models.baselines.shared.windows import (
-    Windows,
-    anchored,
-    km_between,
-    km_to,
-    request_times,
-)
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.pairs import Pairs
 from nextpoi.models.layers.recurrent import Chains
 from nextpoi.models.layers.rows import Table, add_rows, like, take
 from nextpoi.models.training_options import LearningRate, WeightDecay
+from nextpoi.models.windows import (
+    Windows,
+    anchored,
+    request_times,
+)
 
 _KM_KNOTS = np.array([0, 0.5, 1, 2, 5, 10, 20, 50])
 _TIME_KNOTS = 7
@@ -107,7 +105,7 @@ class STRNNNetwork(Sampled):
     def states(self, steps: Windows) -> Tensor:
         """At every check-in's own time and place, and then the start."""
         span, before = self.span(steps, np.arange(len(steps)), steps.time)
-        km = km_between(steps.points[span.owner], steps.points[span.columns])
+        km = steps.km_between(span.owner, span.columns)
         context = self.context(steps, span, steps.time, km[:, None])[..., 0]
         states = Chains(before).unroll(
             lambda x, state: ((x + self.carry(state[0])).sigmoid(),), context, (self.start,)
@@ -118,7 +116,7 @@ class STRNNNetwork(Sampled):
         steps, (time, _) = Windows(queries, self.reach(queries)), request_times(queries)
         span, before = self.span(steps, steps.last, time)
         own = None if candidates is None else candidates[span.owner]
-        km = km_to(steps.points[span.columns], queries.places.points[: self.sizes.pois], own)
+        km = steps.km_to(span.columns, self.sizes.pois, own)
         carried = self.carry(take(self.states(steps), before % (len(steps) + 1)))
         states = self.context(steps, span, time, km).add_(carried[..., None]).sigmoid_()
         places = self.places.weight if candidates is None else self.places(candidates)

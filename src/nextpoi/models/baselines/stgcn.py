@@ -22,12 +22,12 @@ from nextpoi.models.baselines.shared.options import (
     SampledOptions,
 )
 from nextpoi.models.baselines.shared.sampling import Sampled, against, bpr
-from nextpoi.models.baselines.shared.windows import request_times
 from nextpoi.models.baselines.stgcn_graph import SLOTS, TYPES, Edges, Graph, two_hour_slot
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.pairs import Pairs
 from nextpoi.models.layers.rows import Table, add_rows, like, take
 from nextpoi.models.training_options import BatchSize, LearningRate
+from nextpoi.models.windows import request_times
 
 
 class STGCNOptions(SampledOptions):
@@ -50,7 +50,7 @@ class STGCNNetwork(Sampled):
 
     def prepare(self, log: Log) -> None:
         super().prepare(log)
-        self.graph, dim = Graph(log), self.options.dim
+        self.graph, dim = log.derived("stgcn", lambda: Graph(log)), self.options.dim
         self.nodes = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.graph.nodes, dim)))
         self.maps = nn.Parameter(torch.randn(self.options.layers, TYPES, dim, dim) * dim**-0.5)
 
@@ -133,7 +133,8 @@ class STGCN(BaselineModel):
     Han and colleagues, ICDM 2020, following the authors' code; the paper was not read. Departures:
     the slot is the request's, or else the latest check-in's; slots are compared round the clock;
     serving takes each node's five heaviest edges; vectors start at random; a check-in is linked to
-    at most 50 that follow it; an unknown user is scored by popularity.
+    at most 50 that follow it; an unknown user is scored by popularity. By default there is one
+    layer, not two, with 100 steps of pre-training and 20 negatives.
     """
 
     needs, uses_request_time = ("coordinates",), True

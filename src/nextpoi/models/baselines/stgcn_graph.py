@@ -6,10 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nextpoi.data.arrays import Floats, Ints, changes, ranges
-from nextpoi.data.clock import DAY
+from nextpoi.data.clock import DAY, hour_of
 from nextpoi.data.log import Log
 from nextpoi.data.places import Places
-from nextpoi.models.baselines.shared.windows import hour_of
 
 SLOTS = 12
 # The types from TO_PLACE on have one for each slot, and so have those from TO_USER on.

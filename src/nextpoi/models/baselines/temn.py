@@ -22,11 +22,11 @@ from nextpoi.models.baselines.shared.options import (
     SampledOptions,
 )
 from nextpoi.models.baselines.shared.sampling import Sampled, against, hinge
-from nextpoi.models.baselines.shared.windows import km_to, slot_of
 from nextpoi.models.contract import Between, SearchSpace
 from nextpoi.models.layers.pairs import Pairs
 from nextpoi.models.layers.rows import Table, like, take
 from nextpoi.models.training_options import LearningRate, WeightDecay
+from nextpoi.models.windows import km_to, slot_of
 
 _MARGIN = 0.1
 _SWEEPS = 10
@@ -158,7 +158,7 @@ class TEMN(BaselineModel):
     Zhou, Mascolo and Zhao, KDD 2019. Departures: the history is used as it is, where the authors'
     code takes the target out of it; each candidate reads the memory itself; topics use 48 time
     slots; the distance term, in units of 100 km, counts a tenth in ranking, which rests on memory
-    of the paper.
+    of the paper; visited places can be negatives.
     """
 
     needs = ("coordinates",)

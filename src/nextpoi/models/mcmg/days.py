@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints
-from nextpoi.data.clock import HOUR
+from nextpoi.data.clock import hour_of
 from nextpoi.data.geometry import paired_km
 from nextpoi.data.queries import Queries
 from nextpoi.data.regions import Regions, crosses_regions
@@ -50,7 +50,7 @@ def days_of(
         poi=poi,
         region=region,
         category=places.category.codes[poi],
-        hour=checkins.local_time // HOUR % 24,
+        hour=hour_of(checkins.local_time),
         position=position,
         km=hops(places.points[poi]),
         region_km=hops(centres[region]),

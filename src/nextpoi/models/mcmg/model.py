@@ -1,5 +1,7 @@
 """MCMG on the model contract."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 
@@ -9,7 +11,16 @@ from nextpoi.data.geometry import mean_points
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.data.regions import Regions
-from nextpoi.models.contract import Fit, Reason, Run, Side, SideScores
+from nextpoi.models.contract import (
+    Between,
+    Fit,
+    Reason,
+    Run,
+    SearchSpace,
+    Side,
+    SideScores,
+    Variants,
+)
 from nextpoi.models.mcmg.network import Channels, MCMGNetwork, MCMGScorer
 from nextpoi.models.mcmg.options import MCMGOptions
 from nextpoi.models.neural import NeuralModel, log_popularity
@@ -34,6 +45,24 @@ class MCMG(NeuralModel[MCMGScorer]):
     learned = "weights, its place vectors, and the set of places that it can recommend"
     options_type = MCMGOptions
     options: MCMGOptions
+    search_space: ClassVar[SearchSpace] = {
+        **dict.fromkeys(("learning_rate", "weight_decay"), Between(1e-4, 1e-2, log=True)),
+        "dim": [60, 90, 120, 150, 180, 210],
+        "batch_size": [256, 512, 1024],
+        **{key: [1, 2, 3] for key in ("heads", "blocks", "layers")},
+        **{key: [0.25, 0.5, 0.75] for key in ("dropout", "graph_dropout")},
+    }
+    swept = ("dim", "layers")
+    variants: ClassVar[Variants] = {
+        "ablation": {
+            "without global encoder": {"layers": 0},
+            "without region channel": {"region_channel": False},
+            "without category channel": {"category_channel": False},
+            "equal weights": {"channel_weights": "equal"},
+            "one set of weights": {"channel_weights": "shared"},
+        },
+        "fusion": {kind: {"channel_weights": kind} for kind in ("by-group", "shared", "equal")},
+    }
 
     def build(self, log: Log) -> MCMGNetwork:
         return MCMGNetwork(log, self.options)

@@ -139,7 +139,7 @@ class MCMGNetwork(Network[MCMGScorer]):
 
     def __init__(self, log: Log, options: MCMGOptions) -> None:
         super().__init__()
-        self.options, self.regions = options, Regions.fit(log.places, options.regions)
+        self.options, self.regions = options, Regions.of_log(log, options.regions)
         self.embeddings = nn.Parameter(torch.empty(len(log.places), options.dim))
         self.encoder = GlobalEncoder(log, options.dim, options.layers, options.graph_dropout)
         self.channels = Channels(options, len(self.regions), len(log.places.category.vocabulary))

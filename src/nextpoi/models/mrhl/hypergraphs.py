@@ -1,6 +1,6 @@
 """The three incidence matrices, places by hyperedges (equations 1 to 4), and their updates."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -28,13 +28,19 @@ class Hypergraphs:
 
     @classmethod
     def of(cls, log: Log, options: MRHLOptions, notes: list[str]) -> Self:
+        def shared(view: Callable[..., csr_array], *limits: float) -> csr_array:
+            said: list[str] = []
+            matrix, said = log.derived((view, limits), lambda: (view(log, *limits, said), said))
+            notes.extend(said)
+            return matrix
+
         views = {}
         if options.frequency:
-            views["frequency"] = frequency(log)
+            views["frequency"] = log.derived(frequency, lambda: frequency(log))
         if options.time_decay:
-            views["time decay"] = time_decay(log, options.max_pairs_per_user, notes)
+            views["time decay"] = shared(time_decay, options.max_pairs_per_user)
         if options.proximity and log.places.has_coordinates:
-            views["proximity"] = proximity(log, options.radius_km, options.max_neighbours, notes)
+            views["proximity"] = shared(proximity, options.radius_km, options.max_neighbours)
         elif not views:
             raise DataError(
                 f"The proximity view needs coordinates, and {log.source.name} has none. "

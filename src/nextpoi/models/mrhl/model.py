@@ -1,5 +1,7 @@
 """MRHL on the model contract."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 
@@ -7,7 +9,7 @@ from nextpoi.data.arrays import Arrays, Ints
 from nextpoi.data.changes import Change
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
-from nextpoi.models.contract import Reason
+from nextpoi.models.contract import Reason, SearchSpace, Variants
 from nextpoi.models.mrhl.convolution import HypergraphConvolution
 from nextpoi.models.mrhl.hypergraphs import Hypergraphs
 from nextpoi.models.mrhl.network import Fusion, MRHLNetwork, MRHLScorer
@@ -31,6 +33,26 @@ class MRHL(NeuralModel[MRHLScorer]):
     learned = "place embeddings and fusion weights"
     options_type = MRHLOptions
     options: MRHLOptions
+    search_space: ClassVar[SearchSpace] = {
+        "layers": [1, 2, 3, 4, 5],
+        "temperature": [0.07, 0.1, 0.3, 0.5, 0.7],
+    }
+    swept = ("layers", "temperature")
+    variants: ClassVar[Variants] = {
+        "ablation": {
+            "without proximity": {"proximity": False},
+            "without frequency": {"frequency": False},
+            "without time decay": {"time_decay": False},
+            "without contrast": {"contrast_weight": 0.0},
+            "with time encoding": {"time_encoding": True},
+            "with time attention": {"time_attention": True},
+        },
+        "fusion": {kind: {"fusion": kind} for kind in ("cascade", "linear", "adaptive")},
+    }
+
+    @property
+    def reads_request_time(self) -> bool:
+        return self.options.time_attention
 
     def build(self, log: Log) -> MRHLNetwork:
         return MRHLNetwork(log, self.options)
@@ -67,5 +89,5 @@ class MRHL(NeuralModel[MRHLScorer]):
         tables, embeddings, popularity = (
             torch.empty(state[name].shape) for name in ("tables", "embeddings", "log_popularity")
         )
-        fusion = Fusion(options.fusion, len(graphs.views), options.dim)
+        fusion = Fusion(options, len(graphs.views))
         return MRHLScorer(tables, embeddings, popularity, fusion, graphs, options.history)

@@ -5,6 +5,7 @@ from itertools import accumulate, combinations
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from nextpoi.data.arrays import Bools, Ints
@@ -15,17 +16,23 @@ from nextpoi.models.layers.sparse import weighted_sums
 from nextpoi.models.mrhl.convolution import HypergraphConvolution
 from nextpoi.models.mrhl.hypergraphs import Hypergraphs
 from nextpoi.models.mrhl.options import MRHLOptions
+from nextpoi.models.mrhl.timing import TimedPooling
 from nextpoi.models.neural import Network, log_popularity
 
 
 class Fusion(nn.Module):
     """Turns each view's pooled history into the vector that is scored against its table."""
 
-    def __init__(self, kind: str, views: int, dim: int) -> None:
+    def __init__(self, options: MRHLOptions, views: int) -> None:
         super().__init__()
-        self.kind, self.dim = kind, dim
+        self.kind, self.dim = kind, dim = options.fusion, options.dim
         self.gates = nn.ModuleList(nn.Linear(dim, 1) for _ in range(views) if kind == "adaptive")
         self.mlp = nn.Sequential(nn.Linear(views * dim, dim), nn.ReLU(), nn.Linear(dim, dim))
+        is_timed = options.time_encoding or options.time_attention
+        self.timed = TimedPooling(options, views * dim) if is_timed else None
+
+    def pooled(self, queries: Queries, visits: csr_array, tables: Tensor) -> Tensor:
+        return self.timed(queries, tables) if self.timed else weighted_sums(visits, tables)
 
     def forward(self, pooled: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Queries by (views * d), for scoring, and each view's user vectors, for the contrast."""
@@ -67,7 +74,9 @@ class MRHLScorer(nn.Module):
     def fused(self, queries: Queries) -> tuple[Tensor, Bools]:
         """Each query's vector, and whether its history has no place that the tables hold."""
         visits = queries.visits(latest=self.history, pois=len(self.tables))
-        return self.fusion(weighted_sums(visits, self.tables))[0], np.diff(visits.indptr) == 0
+        return self.fusion(self.fusion.pooled(queries, visits, self.tables))[0], np.diff(
+            visits.indptr
+        ) == 0
 
     def forward(self, queries: Queries) -> Tensor:
         fused, is_cold = self.fused(queries)
@@ -87,9 +96,10 @@ class MRHLNetwork(Network[MRHLScorer]):
             len(log.places), self.graphs.incidences(), options.layers, options.skip
         )
         self.embeddings = nn.Parameter(torch.empty(len(log.places), options.dim))
-        self.fusion = Fusion(options.fusion, len(self.convolution.views), options.dim)
-        for parameter in self.parameters():
-            (nn.init.xavier_uniform_ if parameter.ndim == 2 else nn.init.zeros_)(parameter)
+        self.fusion = Fusion(options, len(self.convolution.views))
+        for name, parameter in self.named_parameters():
+            is_random = parameter.ndim == 2 and ".timed." not in name
+            (nn.init.xavier_uniform_ if is_random else nn.init.zeros_)(parameter)
         self.register_buffer("log_popularity", log_popularity(log), persistent=False)
 
     def scorer(self) -> MRHLScorer:
@@ -104,7 +114,7 @@ class MRHLNetwork(Network[MRHLScorer]):
         tables = self.convolution(self.embeddings, dtype)
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             fused, users = self.fusion(
-                weighted_sums(queries.visits(latest=options.history), tables)
+                self.fusion.pooled(queries, queries.visits(latest=options.history), tables)
             )
         loss = softmax_loss(fused.to(dtype), tables, torch.from_numpy(targets).to(device).long())
         if options.contrast_weight and options.user_contrast:

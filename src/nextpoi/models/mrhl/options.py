@@ -36,6 +36,10 @@ class MRHLOptions(TrainingOptions):
     """Places this close are neighbours."""
     history: int = Field(default=100, ge=1, le=10**9)
     """How many of the latest check-ins make up a user vector."""
+    time_encoding: bool = False
+    """Scale each visit's vector by a learned code of its age. An extension to the paper."""
+    time_attention: bool = False
+    """Attend over the history, given the time of day. An extension to the paper."""
     max_pairs_per_user: int = Field(default=5_000_000, ge=1, le=10**15)
     """Past this, a user's check-in is linked only to those that soon follow it."""
     max_neighbours: int = Field(default=2000, ge=1, le=10**9)

@@ -66,6 +66,7 @@ def make_examples(
     targets: Ints,
     seed: int,
     advance: Callable[[int], None],
+    without: tuple[str, ...] = (),
 ) -> Examples:
     def describe(which: Ints | slice, number: int) -> tuple[Floats, Described, Sample]:
         evidence, rng = (
@@ -83,8 +84,10 @@ def make_examples(
         np.empty((count, len(CONTEXT)), np.int8),
         np.empty((count, width), np.float32),
         np.empty(count, np.int64),
-        Scaling.fit(choice.features, described.values[described.candidates.pois != UNKNOWN]),
-        Scaling.fit(CONTEXT, context),
+        Scaling.fit(
+            choice.features, described.values[described.candidates.pois != UNKNOWN], without
+        ),
+        Scaling.fit(CONTEXT, context, without),
     )
 
     def fill(first: int) -> int:

@@ -93,6 +93,7 @@ OWN_PLACE = (*TALLY, *ABSENCE, *PLACE)
 NEW_PLACE = (*LINKS, *PLACE)
 # The tally of all the user's visits, that of their first visits, and the moment.
 CONTEXT = (*TALLY, *(f._replace(name=f"first_{f.name}") for f in TALLY), *MOMENT)
+GROUPS = tuple(dict.fromkeys(feature.group for feature in (*OWN_PLACE, *NEW_PLACE, *MOMENT)))
 
 
 def record_type(*features: Feature) -> np.dtype[Any]:

@@ -53,25 +53,28 @@ def learn(index: Index, log: Log, options: RankerOptions, run: Run) -> tuple[Jud
         return Judge(examples.scaling, examples.context_scaling, weights), fit
 
     with run.progress.bar("ranker, features", len(targets)) as advance:
-        examples = make_examples(OWN, index, spans, log.places, targets, run.seed, advance)
+        examples = make_examples(
+            OWN, index, spans, log.places, targets, run.seed, advance, options.without
+        )
     went_elsewhere = np.flatnonzero(examples.answer == examples.offsets.shape[1])
     strangers = np.sort(rng.permutation(len(rows))[: int(np.ceil(len(rows) * _WITHOUT_HISTORY))])
 
-    def train_new() -> Judge:
+    def train_new() -> tuple[Judge, Fit]:
         asked = np.concatenate((went_elsewhere, strangers))
         some = spans.take(asked)
         start = np.where(np.arange(len(asked)) < len(went_elsewhere), some.start, some.end)
         some = Spans.of(*some._replace(start=start))
         found = make_examples(
-            NEW, index, some, log.places, targets[asked], run.seed, lambda _: None
+            NEW, index, some, log.places, targets[asked], run.seed, lambda _: None, options.without
         )
-        return train(NEW, found, replace(run, progress=Progress()))[0]
+        return train(NEW, found, replace(run, progress=Progress()))
 
     # Steps this small gain little from a second thread, so each network gets a core of its own.
     with one_thread(), ThreadPoolExecutor(1) as beside:
         new = beside.submit(train_new)
         own, fit = train(OWN, examples, run)
-        return own, new.result(), fit
+        new_judge, new_fit = new.result()
+    return own, new_judge, replace(fit, parameters=fit.parameters + new_fit.parameters)
 
 
 def _powers(prior: dict[str, float], scaling: Scaling) -> Tensor:

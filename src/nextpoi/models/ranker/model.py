@@ -1,12 +1,24 @@
 """The ranker on the model contract."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from nextpoi.data.arrays import Arrays, Ints
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
-from nextpoi.models.contract import Fit, Model, Reason, Run, Shortlist
+from nextpoi.models.contract import (
+    Between,
+    Fit,
+    Model,
+    Reason,
+    Run,
+    SearchSpace,
+    Shortlist,
+    Variants,
+)
 from nextpoi.models.ranker.evidence import Evidence, Index
+from nextpoi.models.ranker.features import GROUPS
 from nextpoi.models.ranker.network import NEW, OWN, Judge
 from nextpoi.models.ranker.options import RankerOptions
 from nextpoi.models.ranker.reasons import reasons_for
@@ -29,6 +41,16 @@ class Ranker(Model):
     learned = "network weights, which hold nothing about any one user or place"
     options_type = RankerOptions
     options: RankerOptions
+    search_space: ClassVar[SearchSpace] = {
+        "learning_rate": Between(2e-3, 3e-2, log=True),
+        "weight_decay": Between(0.05, 2, log=True),
+        "dim": [48, 96, 192],
+        "epochs": [2, 4, 8],
+    }
+    swept = ("dim", "epochs")
+    variants: ClassVar[Variants] = {
+        "ablation": {f"without {group}": {"without": [group]} for group in GROUPS}
+    }
 
     def fit(self, log: Log, run: Run) -> Fit:
         from nextpoi.models.ranker.learning import learn  # loads PyTorch, which serving does not

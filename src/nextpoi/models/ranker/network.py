@@ -50,13 +50,16 @@ class Scaling:
     spread: Floats
 
     @classmethod
-    def fit(cls, features: tuple[Feature, ...], sample: Floats) -> Self:
+    def fit(
+        cls, features: tuple[Feature, ...], sample: Floats, without: tuple[str, ...] = ()
+    ) -> Self:
         floors = np.array([feature.floor for feature in features], np.float32)
         logs = np.ma.masked_invalid(np.log(sample[:: 1 + len(sample) // 20_000] + floors))
         mean, deviation = logs.mean(axis=0), logs.std(axis=0)
         widest = np.abs(logs - mean).max(axis=0) / (LARGEST_INPUT - 1) if len(sample) else deviation
         # A feature that the sample never has is scaled to nothing: its weights were never trained.
         spread = np.ma.filled(np.maximum(deviation + 0.1, widest), np.inf)
+        spread[[feature.group in without for feature in features]] = np.inf
         return cls(features, np.ma.filled(mean, 0).astype(np.float32), spread.astype(np.float32))
 
     @cached_property

@@ -1,7 +1,11 @@
 """The ranker's options. It is meant to need none."""
 
-from pydantic import Field
+from typing import Any
 
+from pydantic import Field, field_validator
+
+from nextpoi.errors import unknown_name
+from nextpoi.models.ranker.features import GROUPS
 from nextpoi.models.training_options import StepOptions
 
 
@@ -18,3 +22,16 @@ class RankerOptions(StepOptions):
     """Width of the network for the user's own places; that for new places has half."""
     most_queries: int = Field(default=200_000, ge=1)
     """Learn the weights from a sample of this many check-ins. The counts use all of them."""
+    without: tuple[str, ...] = ()
+    """Groups of features to leave out, separated by commas, as in an ablation."""
+
+    @field_validator("without", mode="before")
+    @classmethod
+    def _known_groups(cls, value: Any) -> Any:
+        groups = (
+            [name.strip() for name in value.split(",") if name] if isinstance(value, str) else value
+        )
+        for group in groups if isinstance(groups, list | tuple) else ():
+            if group not in GROUPS:
+                raise unknown_name("group of features", str(group), GROUPS)
+        return groups

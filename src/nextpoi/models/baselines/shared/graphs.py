@@ -6,7 +6,7 @@ from scipy.sparse import csr_array, diags_array
 from nextpoi.data.arrays import Ints, starts_of
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
-from nextpoi.models.baselines.shared.windows import Windows
+from nextpoi.models.windows import Windows
 
 
 def transitions(log: Log, labels: Ints, size: int) -> csr_array:

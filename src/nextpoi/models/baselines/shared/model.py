@@ -21,7 +21,7 @@ from nextpoi.models.neural import NeuralModel, log_popularity
 from nextpoi.models.training import Trainer
 from nextpoi.models.training_options import StepOptions
 
-# On a small log, patience would otherwise run out within a handful of steps.
+# On a small log, patience would otherwise run out within a few steps of the default size.
 _FEWEST_STEPS_PER_EPOCH = 24
 _SMALLEST_BATCH = 32
 
@@ -64,12 +64,14 @@ class BaselineModel(NeuralModel[Baseline]):
         rows = network.samples(log, run.targets)
         queries = Queries.before(log, rows, time_given=run.time_given and self.uses_request_time)
         targets = log.checkins.poi[rows]
-        size = max(_SMALLEST_BATCH, -(-len(rows) // _FEWEST_STEPS_PER_EPOCH))
+        size = self.options.batch_size
+        if size == self.options_type.model_fields["batch_size"].default:
+            size = min(size, max(_SMALLEST_BATCH, -(-len(rows) // _FEWEST_STEPS_PER_EPOCH)))
         trainer = _BaselineTrainer(
             self.name,
             network,
             lambda batch: network.loss(queries[batch], targets[batch], dtype),
-            self.options.model_copy(update={"batch_size": min(size, self.options.batch_size)}),
+            self.options.model_copy(update={"batch_size": size}),
             replace(run, targets=rows),
         )
         trainer.queries = queries

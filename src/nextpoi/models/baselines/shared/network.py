@@ -19,6 +19,7 @@ from nextpoi.models.neural import Network, log_popularity
 Pretrain = Callable[[str, torch.nn.Module, Callable[[Ints], Tensor], int, dict[str, Any]], None]
 
 _VALUES_PER_CHUNK = 1 << 21
+_MOST_QUERIES_PER_CHUNK = 512  # their histories take memory too
 
 
 class Sizes(NamedTuple):
@@ -95,7 +96,8 @@ class Baseline(Network[Any]):
         is_warm = queries.lengths > 0
         if self.needs_known_user:
             is_warm &= (queries.user >= 0) & (queries.user < self.sizes.users)
-        size = max(1, _VALUES_PER_CHUNK // (self.values_per_score * self.sizes.pois))
+        size = _VALUES_PER_CHUNK // (self.values_per_score * self.sizes.pois)
+        size = min(max(1, size), _MOST_QUERIES_PER_CHUNK)
         if is_warm.all() and len(queries) <= size:
             return self.scores(queries)
         scores = self.log_popularity.repeat(len(queries), 1)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nextpoi.data.arrays import Floats, Ints
-from nextpoi.data.clock import DAY, HOUR, MINUTE
+from nextpoi.data.clock import HOUR, MINUTE, hour_of, weekday_of
 from nextpoi.data.geometry import distances_km, paired_km
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
@@ -15,15 +15,6 @@ from nextpoi.models.layers.recurrent import Chains
 
 # To or from a place with no position: neither next door nor out of town.
 UNKNOWN_KM = 10.0
-
-
-def hour_of(local_time: Ints) -> Ints:
-    return local_time // HOUR % 24
-
-
-def weekday_of(local_time: Ints) -> Ints:
-    """Monday is 0."""
-    return (local_time // DAY + 3) % 7
 
 
 def slot_of(local_time: Ints) -> Ints:
@@ -39,15 +30,13 @@ def slot_similarity(log: Log) -> Floats:
     return both / np.maximum(both.diagonal() + both.diagonal()[:, None] - both, 1)
 
 
-def km_between(origins: Floats, points: Floats) -> Floats:
-    return np.nan_to_num(paired_km(origins, points), copy=False, nan=UNKNOWN_KM)
-
-
 def km_to(origins: Floats, points: Floats, candidates: Ints | None) -> Floats:
     """From each origin to its row of candidates, or to all of `points`."""
     if candidates is not None:
-        return km_between(origins[:, None], points[candidates])
-    return np.nan_to_num(distances_km(origins, points), copy=False, nan=UNKNOWN_KM)
+        km = paired_km(origins[:, None], points[candidates])
+    else:
+        km = distances_km(origins, points)
+    return np.nan_to_num(km, copy=False, nan=UNKNOWN_KM)
 
 
 def anchored(lengths: Ints, window: int) -> Ints:
@@ -112,7 +101,8 @@ class Windows:
     @cached_property
     def hop_km(self) -> Floats:
         """From the step before, or 0."""
-        return km_between(self.points, np.roll(self.points, 1, axis=0)) * (self.position > 0)
+        steps = np.arange(len(self))
+        return self.km_between(steps, steps - (self.position > 0))
 
     @cached_property
     def gap_hours(self) -> Floats:
@@ -135,7 +125,19 @@ class Windows:
 
     def km_from_last(self, pairs: Pairs) -> Floats:
         """For pairs of a query and a step, how far that is from the query's latest check-in."""
-        return km_between(self.points[self.last[pairs.owner]], self.points[pairs.columns])
+        return self.km_between(self.last[pairs.owner], pairs.columns)
+
+    def km_between(self, steps: Ints, others: Ints) -> Floats:
+        km = paired_km(self.points[steps], self.points[others])
+        return np.nan_to_num(km, copy=False, nan=UNKNOWN_KM) * (self.poi[steps] != self.poi[others])
+
+    def km_to(self, steps: Ints, pois: int, candidates: Ints | None) -> Floats:
+        """From each of these steps to its row of candidates, or to the first `pois` places."""
+        km = km_to(self.points[steps], self._queries.places.points[:pois], candidates)
+        unlocated = np.flatnonzero(np.isnan(self.points[steps, 0]))
+        others = np.arange(pois) if candidates is None else candidates[unlocated]
+        km[unlocated] *= others != self.poi[steps[unlocated], None]
+        return km
 
 
 def past_and_today(queries: Queries, window: int) -> Ints:
