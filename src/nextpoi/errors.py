@@ -25,6 +25,10 @@ class FileError(NextPoiError):
     """A file cannot be opened or written, or is not a model that this release can load."""
 
 
+class StoreError(FileError):
+    """The live store cannot be reached or written just now."""
+
+
 class ModelError(NextPoiError):
     """A model broke the contract: its loss or scores are not numbers, or it saw the future."""
 

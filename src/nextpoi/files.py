@@ -17,6 +17,14 @@ def expanded(path: StrPath) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on an unknown ~user)
 
 
+def cache_folder() -> Path:
+    return expanded(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "nextpoi"
+
+
+def is_database_url(where: object) -> bool:
+    return isinstance(where, str) and where.startswith(("postgresql://", "postgres://"))
+
+
 def check_writable(path: StrPath, *inputs: StrPath | None) -> Path:
     """Refuse a destination before any long work, and return it with links resolved."""
     target = Path(os.path.realpath(expanded(path)))

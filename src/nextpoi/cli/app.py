@@ -13,6 +13,7 @@ from nextpoi.cli import (
     experiment_commands,
     model_commands,
     recommend,
+    serve,
 )
 from nextpoi.errors import NextPoiError, PartlyFailedError
 from nextpoi.progress import plain
@@ -33,6 +34,8 @@ _COMMANDS: Sequence[Callable[..., None]] = (
     recommend.recommend,
     change_commands.update,
     change_commands.forget,
+    change_commands.share,
+    serve.serve,
     experiment_commands.tune,
     experiment_commands.study,
     experiment_commands.split,

@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from nextpoi.data.log import Log
 
 LogFiles = Annotated[
-    list[Path],
+    list[str],
     Parameter(
         name="FILE",
-        help="Check-ins, as CSV, JSON, Parquet or xlsx, perhaps compressed; - for standard input.",
+        help="Check-ins, as CSV, JSON, Parquet or xlsx, perhaps compressed; a live store; or - for "
+        "standard input.",
     ),
 ]
+ModelFile = Annotated[Path, Parameter(help='A file from "nextpoi train".')]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print one JSON document.")]
 Seed = Annotated[int, Parameter(help="One seed on one machine gives one result.")]
 Device = Annotated[str, Parameter(help="auto, cpu or cuda.")]
@@ -69,16 +71,16 @@ class LogReading(Reading):
     test: Path | None = None
     """Likewise, a test part."""
 
-    def inputs(self, files: list[Path]) -> list[Path | None]:
-        return [*files, self.pois, self.validation, self.test]
+    def inputs(self, files: list[str]) -> list[Path | None]:
+        return [*map(Path, files), self.pois, self.validation, self.test]
 
-    def source(self, files: list[Path]) -> dict[str, Any]:
+    def source(self, files: list[str]) -> dict[str, Any]:
         """All that `nextpoi.read` takes."""
         keywords = self.keywords()
         parts = {part: path for part in ("validation", "test") if (path := keywords.pop(part))}
         return {"source": {"train": files, **parts} if parts else files, **keywords}
 
-    def read(self, files: list[Path]) -> "Log":
+    def read(self, files: list[str]) -> "Log":
         return nextpoi.read(**self.source(files))
 
 

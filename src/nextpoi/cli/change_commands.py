@@ -1,4 +1,4 @@
-"""`update` and `forget`, which rewrite a model file."""
+"""`update`, `forget` and `share`, which rewrite a model file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,13 +9,12 @@ from cyclopts import Parameter
 
 import nextpoi
 from nextpoi.cli import display
-from nextpoi.cli.arguments import AsJson, LogFiles, LogReading
+from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, ModelFile
 from nextpoi.files import one_writer
 
 if TYPE_CHECKING:
     from nextpoi.recommender.recommender import Recommender
 
-ModelFile = Annotated[Path, Parameter(help='A file from "nextpoi train".')]
 Copy = Annotated[Path | None, Parameter(alias="-o", help="Write here, and leave MODEL as it is.")]
 
 
@@ -65,6 +64,25 @@ def forget(
         f"{done.removed_pois:,} POIs that no one else had visited."
     )
     _report(summary, done.to_dict(), recommender, output or model, as_json)
+
+
+def share(
+    model: ModelFile,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o", help="The copy to write.")],
+    as_json: AsJson = False,
+) -> None:
+    """Write a copy of a model with no users, histories or private places.
+
+    Example: nextpoi share city.nextpoi -o public.nextpoi
+    """
+    from nextpoi.recommender.model_file import check_model_path  # loads NumPy
+
+    check_model_path(output, model)
+    nextpoi.load(model, device="cpu").save(output, histories=False)
+    summary = "It answers from the history sent with each request."
+    _report(summary, {"notes": []}, nextpoi.load(output, device="cpu"), output, as_json)
 
 
 @contextmanager

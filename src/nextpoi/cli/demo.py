@@ -1,22 +1,35 @@
 """`demo`: the whole job on a simulated city."""
 
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
 import nextpoi
 from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, Device, Seed
+from nextpoi.files import cache_folder, make_folder
 from nextpoi.progress import Progress
 
 _MODELS = "ranker,mrhl,mcmg,popular,frequent,recent,nearby"
 
 
 def demo(
-    *, checkins: int = 30_000, seed: Seed = 0, device: Device = "auto", as_json: AsJson = False
+    *,
+    checkins: int = 30_000,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    as_json: AsJson = False,
 ) -> None:
-    """Simulate a city, then train, evaluate and recommend. It writes no file.
+    """Simulate a city, then train, evaluate and recommend.
 
     Example: nextpoi demo
 
     Args:
         checkins: The size of the simulated log.
+        output: Where to save the model. By default, in ~/.cache/nextpoi.
     """
     progress = Progress(show=True)
     log = nextpoi.simulate(checkins, seed=seed)
@@ -27,10 +40,17 @@ def demo(
     evaluation = nextpoi.evaluate(log, _MODELS, seed=seed, device=device)
     progress.say("Step 3 of 3: training the default model for use")
     recommender = nextpoi.train(log, seed=seed, device=device)
+    recommender.save(output := output or make_folder(cache_folder()) / "demo.nextpoi")
     user = log.users[0]
     answer = recommender.recommend(user, k=5)
     if as_json:
-        document = {"simulated": True, **evaluation.to_dict(), "user": user, **answer.to_dict()}
+        document = {
+            "simulated": True,
+            "output": str(output),
+            **evaluation.to_dict(),
+            "user": user,
+            **answer.to_dict(),
+        }
         display.print_json(document | {"notes": evaluation.notes + answer.notes})
         return
     display.show_evaluation(evaluation)
@@ -41,3 +61,5 @@ def demo(
     )
     display.show_answer(answer)
     display.say("With a log of your own: nextpoi train visits.csv -o city.nextpoi")
+    display.say(f"To try this model on a map, run: nextpoi serve {shlex.quote(str(output))}")
+    display.say("Then open http://127.0.0.1:8000")

@@ -1,6 +1,5 @@
 """`evaluate`, `split`, `study` and `tune`."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,7 +11,7 @@ from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Training, pairs
 from nextpoi.cli.outputs import Outputs
 from nextpoi.errors import PartlyFailedError
-from nextpoi.files import check_table_path
+from nextpoi.files import cache_folder, check_table_path
 
 if TYPE_CHECKING:
     from nextpoi.data.log import Log
@@ -42,7 +41,7 @@ class Splitting:
             "preset": self.preset,
         }
 
-    def read(self, reading: LogReading, files: list[Path]) -> "Log":
+    def read(self, reading: LogReading, files: list[str]) -> "Log":
         from nextpoi.experiments import read_for_preset  # loads NumPy
 
         return read_for_preset(self.preset, **reading.source(files))
@@ -59,7 +58,7 @@ class Running(Splitting):
     """Run again what was kept."""
 
     def keywords(self) -> dict[str, Any]:
-        keep = self.keep or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "nextpoi")
+        keep = self.keep or cache_folder()
         return super().keywords() | {"new_only": self.new_only, "keep": keep, "fresh": self.fresh}
 
 

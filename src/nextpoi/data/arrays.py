@@ -1,7 +1,6 @@
 """Array types and the few operations on them that many modules need."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,9 +25,9 @@ def kernel(**flags: Any) -> Callable[[Function], Function]:
 
 def freeze(record: Any) -> None:
     """Make a dataclass's arrays read-only, so that no model can alter what others will read."""
-    for field in fields(record):
-        if isinstance(array := getattr(record, field.name), np.ndarray):
-            array.setflags(write=False)
+    for value in vars(record).values():
+        if isinstance(value, np.ndarray):
+            value.setflags(write=False)
 
 
 def read_only(array: NDArray[Any], dtype: Any = None) -> NDArray[Any]:

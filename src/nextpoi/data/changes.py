@@ -1,7 +1,7 @@
 """Adding check-ins to a log and removing a user from it, without changing anyone's number."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,11 +37,6 @@ def renumbered(sent: Log, places: Places, zones: Vocabulary) -> Checkins:
     )
 
 
-def joined(first: Checkins, second: Checkins) -> Checkins:
-    columns = ((getattr(first, f.name), getattr(second, f.name)) for f in fields(Checkins))
-    return Checkins(*map(np.concatenate, columns))
-
-
 def not_yet_held(held: tuple[Ints, ...], sent: tuple[Ints, ...]) -> Bools:
     """Which sent rows to add so that each key has the larger of its two multiplicities."""
     columns = [np.concatenate(pair) for pair in zip(held, sent, strict=True)]
@@ -71,21 +66,21 @@ def adding(
     new = np.flatnonzero(not_yet_held(held, (sender, rows.poi, rows.time)))
     new = new[np.argsort(sent.sequence[new])]
 
-    user, checkins = np.append(log.user, sender[new]), joined(log.checkins, rows[new])
+    user, checkins = np.append(log.user, sender[new]), Checkins.joined((log.checkins, rows[new]))
     arrival = np.append(log.chronological, len(log) + np.arange(len(new)))
     order, sequence, starts = sorted_rows(user[arrival], checkins.time[arrival], len(users))
     after = Log(users, places, zones, starts, checkins[arrival[order]], sequence, source=log.source)
     return Change(log, after, np.unique(sender[new]))
 
 
-def removing(log: Log, user: int) -> Change:
-    """The user's id is blanked, and so is every place that no one else has been to."""
-    after = _with_rows(log, log, log.user != user)
-    users, places = log.users.blanked([user]), log.places.blanked(after.poi_counts() == 0)
+def removing(log: Log, gone: list[int]) -> Change:
+    """The users' ids are blanked, and so is every place that no one else has been to."""
+    after = _with_rows(log, log, ~np.isin(log.user, gone))
+    users, places = log.users.blanked(gone), log.places.blanked(after.poi_counts() == 0)
     zones = log.zones.blanked(np.setdiff1d(np.arange(len(log.zones)), after.checkins.zone))
     sequence = np.argsort(after.chronological)  # gaps would tell when the user checked in
     after = replace(after, users=users, places=places, zones=zones, sequence=sequence)
-    return Change(log, after, np.array([user]))
+    return Change(log, after, np.array(gone))
 
 
 def _with_rows(numbering: Log, log: Log, keep: Bools) -> Log:

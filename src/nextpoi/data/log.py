@@ -1,7 +1,7 @@
 """The check-in log: arrays sorted by user and then time, with each user's offset into them."""
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
@@ -51,6 +51,10 @@ class Checkins:
     def __getitem__(self, rows: Ints | Bools | slice) -> "Checkins":
         return Checkins(self.poi[rows], self.time[rows], self.offset_min[rows], self.zone[rows])
 
+    @classmethod
+    def joined(cls, parts: Iterable["Checkins"]) -> "Checkins":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     @property
     def local_time(self) -> Ints:
         """What the clock on the wall showed, in microseconds."""
@@ -65,6 +69,7 @@ class Source:
         zoneless_as: How times without a zone were read, if that was the user's to say.
         details: The format, encoding and time format.
         in_parts: Whether it came as separate training, validation and test tables.
+        deletions: Those of a live store that it was read from.
     """
 
     name: str = "the log"
@@ -74,6 +79,7 @@ class Source:
     zoneless_as: Literal["UTC", "local"] | None = None
     details: dict[str, str] = field(default_factory=dict)
     in_parts: bool = False
+    deletions: dict[str, int] = field(default_factory=dict)
 
 
 def sorted_rows(user: Ints, time: Ints, users: int) -> tuple[Ints, Ints, Ints]:

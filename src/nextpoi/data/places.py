@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import isnan
 
 import numpy as np
 
@@ -27,6 +28,16 @@ class Places:
 
     def __post_init__(self) -> None:
         freeze(self)
+
+    @classmethod
+    def bare(cls, ids: Vocabulary) -> "Places":
+        """Of which nothing is known but the ids."""
+        nowhere, missing = np.full(len(ids), np.nan), Labels.missing(len(ids))
+        return cls(ids, nowhere, nowhere, missing, missing, missing, np.zeros(len(ids), bool))
+
+    def position(self, poi: int) -> tuple[float, float] | tuple[None, None]:
+        lat = self.lat.item(poi)
+        return (None, None) if isnan(lat) else (lat, self.lon.item(poi))
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,5 +1,6 @@
 """A batch of "where next?" questions, and the only ways a model may read their histories."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -99,6 +100,18 @@ class Queries:
         if not time_given:
             return queries
         return queries.asked_at(log.checkins.time[rows], list(log.zones), log.commonest_zone)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Queries"]) -> "Queries":
+        """Single queries that share their places, filter and `k`, as one batch."""
+        if len(parts) == 1:
+            return parts[0]
+        histories = [part.history(0) for part in parts]
+        starts = starts_of(np.array([*map(len, histories)]))
+        names = ["user", *["at", "at_offset_min"] * (parts[0].at is not None)]
+        each = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        rows = Checkins.joined(histories)
+        return replace(parts[0], _checkins=rows, _start=starts[:-1], _end=starts[1:], **each)  # type: ignore[arg-type]
 
     def asked_at(self, at: Ints, zones: list[str], default_zone: str) -> "Queries":
         """Add request times, local to the zone of each history's latest check-in.

@@ -75,6 +75,14 @@ class Labels:
     def missing(cls, length: int) -> Self:
         return cls(np.full(length, UNKNOWN, np.int32), Vocabulary())
 
+    @classmethod
+    def of(cls, texts: Iterable[str | None]) -> Self:
+        numbers: dict[str, int] = {}
+        codes = [
+            UNKNOWN if text is None else numbers.setdefault(text, len(numbers)) for text in texts
+        ]
+        return cls(np.array(codes, np.int32), Vocabulary(numbers))
+
     def __getitem__(self, row: int) -> str | None:
         code = self.codes[row]
         return None if code == UNKNOWN else self.vocabulary[code]

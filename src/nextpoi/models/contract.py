@@ -202,6 +202,10 @@ class Model(ABC):
         """
         self.attach(change.after)
 
+    def drop_histories(self, change: Change) -> None:
+        """Keep nothing about any user or private place. `change.after` holds only stand-ins."""
+        self.update(change)
+
     def fitted_on(self, log: Log, run: Run) -> Fit:
         """Call `fit`, which need not say what happened."""
         fit = self.fit(log, run)

@@ -8,7 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from nextpoi.data.arrays import Bools
 from nextpoi.data.clock import DAY, MINUTE
+from nextpoi.data.deletions import key_of
 from nextpoi.data.log import Checkins, Log, sorted_rows
 from nextpoi.data.places import Places
 from nextpoi.errors import DataError, some_of
@@ -18,6 +20,7 @@ from nextpoi.reading.places import check_not_swapped, corrections, read_place_ta
 from nextpoi.reading.roles import CHECKIN_NAMES, PLACE_NAMES, Roles, plain_name
 from nextpoi.reading.rows import Account
 from nextpoi.reading.sources import find_sources, open_table
+from nextpoi.reading.stores import Stored
 from nextpoi.reading.table import ROWS_PER_CHUNK, Opened, Table
 from nextpoi.reading.times import TimeReader
 from nextpoi.reading.zones import locate_in_time, place_zones
@@ -36,11 +39,11 @@ def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
 
 def read_update(
     source: Any, options: ReadOptions, pois: Any, known: Log
-) -> tuple[Log | None, Places | None]:
-    """Check-ins for a model, of which a quiet day has none, and corrections to its places."""
+) -> tuple[Log | None, Places | None, dict[str, int]]:
+    """Check-ins, of which a quiet day has none; corrections to places; a store's deletions."""
     reader = LogReader(source, options, pois)
     listed = None if reader.listed is None else corrections(reader.listed, known.places)
-    return reader.log(known), listed
+    return reader.log(known), listed, reader.deletions
 
 
 class LogReader:
@@ -68,10 +71,16 @@ class LogReader:
                 CHECKIN_NAMES, required, options.columns, tuple(PLACE_NAMES) * bool(of_places)
             )
             names, frames = [], []
+            self.deletions = {
+                k: v for t in tables if isinstance(t, Stored) for k, v in t.deletions.items()
+            }
             for index, table in enumerate(tables):
                 opened = open_table(table, roles, options, frame_name)
                 names.append(opened.name)
-                if len(frame := self._read(opened)):
+                frame = self._read(opened)
+                if len(
+                    frame := frame if isinstance(table, Stored) else self._without_deleted(frame)
+                ):
                     part = {"split": pl.lit(self.parts[index].value, pl.Int8)} if self.parts else {}
                     frames.append(frame.with_columns(**part))
             self.listed = read_place_table(of_places, options, self.account) if of_places else None
@@ -124,6 +133,22 @@ class LogReader:
             offset = pl.col("own_offset").fill_null(offset)
         return rows.with_columns(offset=offset).drop("own_offset", strict=False)
 
+    def _without_deleted(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """An export may still hold users whom the store has since deleted."""
+        if not (self.deletions and "user" in rows):
+            return rows
+        when = {user: self.deletions.get(key_of(user)) for user in rows["user"].unique()}
+        deleted = rows["user"].cast(pl.String).replace_strict(when, return_dtype=pl.Int64)
+        kept = rows.filter((rows["clock"] > deleted + DAY).fill_null(True))  # in whichever zone
+        if gone := len(rows) - len(kept):
+            self.account.set_aside["deleted user"] = (
+                self.account.set_aside.get("deleted user", 0) + gone
+            )
+            self.account.notes.append(
+                f"Set aside {gone:,} rows of users whom the store has deleted."
+            )
+        return kept
+
     def _check_times_of_day(self, source: str, rows: pl.DataFrame, column: str) -> None:
         if (rows["clock"].head(1000) % DAY).ne(0).any() or (rows["clock"] % DAY).ne(0).any():
             return
@@ -175,7 +200,12 @@ class LogReader:
         )
         if self.options.drop_duplicates:
             log = self._without_duplicates(log)
-        return replace(log, source=account.source(self.name, self.parts is not None))
+        return replace(
+            log,
+            source=replace(
+                account.source(self.name), in_parts=bool(self.parts), deletions=self.deletions
+            ),
+        )
 
     def _without_names_of_people(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A bare `name` may be the user's, which must not be shown to others as a place's."""
@@ -224,7 +254,11 @@ def _time_notes(rows: pl.DataFrame, origin: str) -> list[str]:
     if not rows["absolute"].all():
         notes.append("Times without a zone were read as local; pass --utc if they are UTC.")
     lacks = rows["offset"].is_null() & (rows["zone"].is_null() if "zone" in rows else True)
-    if not lacks.any():
-        return [*notes, "Local time comes from the offsets or zones in the data."]
-    rest = "" if lacks.all() else ", where the data gives no offset,"
-    return [*notes, f"Local time{rest} is that of {origin}."]
+    return [*notes, time_note(origin, lacks)]
+
+
+def time_note(origin: str, lacks_offset: Bools | pl.Series) -> str:
+    if not lacks_offset.any():
+        return "Local time comes from the offsets or zones in the data."
+    rest = "" if lacks_offset.all() else ", where the data gives no offset,"
+    return f"Local time{rest} is that of {origin}."

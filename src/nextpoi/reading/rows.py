@@ -79,11 +79,11 @@ class Account:
         for reason, found in complaints.items():
             self.set_aside[reason] = self.set_aside.get(reason, 0) + found.rows
 
-    def source(self, name: str, in_parts: bool) -> Source:
+    def source(self, name: str) -> Source:
         columns, details = (
             {key: "; ".join(dict.fromkeys(values)) for key, values in found.items()}
             for found in (self.columns, self.details)
         )
         details |= {"unused_columns": ", ".join(self.unused)} if self.unused else {}
         notes = tuple(dict.fromkeys(self.notes))
-        return Source(name, columns, notes, self.set_aside, self.zoneless_as, details, in_parts)
+        return Source(name, columns, notes, self.set_aside, self.zoneless_as, details)

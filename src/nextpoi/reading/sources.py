@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from nextpoi.data.log import Part
 from nextpoi.errors import DataError, some_of, unknown_name
-from nextpoi.files import expanded
+from nextpoi.files import expanded, is_database_url
 from nextpoi.reading.delimited import open_delimited
 from nextpoi.reading.encodings import encoding_of, text_blocks
 from nextpoi.reading.fields import PARTS
@@ -18,6 +18,7 @@ from nextpoi.reading.frames import is_frame, open_frame, open_parquet
 from nextpoi.reading.json_records import is_json, open_json
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.roles import Roles
+from nextpoi.reading.stores import SQLITE, Stored, read_store
 from nextpoi.reading.table import Opened
 from nextpoi.reading.unpacking import Unpacked, is_workbook, opening_bytes, unpack
 from nextpoi.reading.workbooks import open_workbook
@@ -54,6 +55,9 @@ def find_sources(source: Any, scratch: ExitStack) -> Sources:
         if is_frame(one):
             tables.append(one)
             continue
+        if is_database_url(one) or _is_sqlite(one):
+            tables.append(read_store(one))
+            continue
         if not isinstance(one, str | os.PathLike):
             raise DataError(
                 f"Cannot read a {type(one).__name__}. Give a path, a pandas or polars data frame, "
@@ -75,6 +79,15 @@ def find_sources(source: Any, scratch: ExitStack) -> Sources:
         tables += files
     _check_distinct(tables)
     return Sources(tables, _parts_by_name(tables), places)
+
+
+def _is_sqlite(source: Any) -> bool:
+    is_file = isinstance(source, str | os.PathLike) and os.path.isfile(expanded(source))  # noqa: PTH113
+    return (
+        is_file
+        and os.access(expanded(source), os.R_OK)
+        and opening_bytes(expanded(source)).startswith(SQLITE)
+    )
 
 
 def _item_beside(name: str) -> str | None:
@@ -103,6 +116,9 @@ def _parts_by_name(tables: list[Any]) -> list[Part] | None:
 
 def open_table(source: Any, roles: Roles, options: ReadOptions, frame_name: str) -> Opened:
     """`source` is one of the tables that `find_sources` gives."""
+    if isinstance(source, Stored):  # the user's choices of column are for the other tables
+        opened = open_frame(source.name, source.frame, replace(roles, chosen={}))
+        return replace(opened, details={"format": "live store"})
     if not isinstance(source, Unpacked):
         return open_frame(frame_name, source, roles)
     name, path = source

@@ -1,5 +1,6 @@
 """Clock readings to exact instants and local times."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from math import isnan
 
@@ -38,11 +39,13 @@ def place_zones(places: Places, timezone: str | None, known: Log | None) -> tupl
             known.zones[known.poi_zone[number]] if number >= 0 else name or known.commonest_zone
             for number, name in zip(numbers, names, strict=True)
         ]
-    column = pl.Series(names, dtype=pl.String)
-    if column.null_count() == len(column):
-        origin = "UTC, for want of an offset, --timezone or coordinates"
-        return to_labels(column.fill_null("UTC")), origin
-    zones = to_labels(column.fill_null(column.drop_nulls().mode().min()))
+    counts = Counter(filter(None, names))
+    if not counts:
+        return Labels.of(
+            ["UTC"] * len(names)
+        ), "UTC, for want of an offset, --timezone or coordinates"
+    commonest = min(counts, key=lambda name: (-counts[name], name))
+    zones = Labels.of(name or commonest for name in names)
     found = zones.vocabulary[0] if len(zones.vocabulary) == 1 else f"{len(zones.vocabulary)} zones"
     return zones, f"{found}, from where the places are"
 

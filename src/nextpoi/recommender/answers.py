@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
-import numpy as np
-
 from nextpoi.data.arrays import UNKNOWN, Floats, Ints
 from nextpoi.data.places import Places
 from nextpoi.data.queries import Queries
@@ -34,9 +32,9 @@ class Recommendation:
 
     @classmethod
     def of(cls, places: Places, poi: int, score: float) -> Self:
-        located = not np.isnan(places.lat[poi])
-        position = (float(places.lat[poi]), float(places.lon[poi])) if located else (None, None)
-        return cls(places.ids[poi], score, places.name[poi], places.category[poi], *position)
+        return cls(
+            places.ids[poi], score, places.name[poi], places.category[poi], *places.position(poi)
+        )
 
     def explained_by(self, reasons: list[Reason]) -> Self:
         return replace(self, explanation=in_one_line(reasons), reasons=reasons)
@@ -76,7 +74,9 @@ class Answer:
     ) -> Self:
         past = query.history(0).poi
         unknown_user = user is not None and bool(query.user[0] == UNKNOWN)
-        unknown_pois = list(query.places.ids.take(np.unique(past[past >= known_pois])))
+        unknown_pois = [
+            query.places.ids[poi] for poi in sorted({*past[past >= known_pois].tolist()})
+        ]
         if unknown_user:
             notes.append(f"User {user!r} is not in the model.")
         if unknown_pois:

@@ -1,16 +1,32 @@
-"""Where a request's history comes from: the model's own log, and rows sent with the request."""
+"""Where a request's history comes from: the rows that are held, and those sent with the request."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nextpoi.data.arrays import UNKNOWN, Ints
-from nextpoi.data.changes import joined, not_yet_held, renumbered
+from nextpoi.data.changes import not_yet_held, renumbered
 from nextpoi.data.log import Checkins, Log
 from nextpoi.data.places import Places
 from nextpoi.data.queries import Eligibility, Queries
 from nextpoi.data.vocabulary import Vocabulary
 from nextpoi.errors import DataError, some_of
+
+
+class Pasts:
+    """The check-ins that are held for each user, and the places and zones that they number."""
+
+    def __init__(self, log: Log) -> None:
+        self.log, self.places, self.zones = log, log.places, log.zones
+
+    def number(self, user: str | None) -> int:
+        return UNKNOWN if user is None else self.log.users.number(user)
+
+    def rows(self, user: str | None) -> Checkins:
+        number, starts = self.number(user), self.log.starts
+        return self.log.checkins[
+            slice(0) if number == UNKNOWN else slice(starts[number], starts[number + 1])
+        ]
 
 
 @dataclass(frozen=True)
@@ -32,13 +48,17 @@ class Histories:
         )
 
     @classmethod
-    def of_one(cls, log: Log, user: str | None, sent: Log | None) -> "Histories":
-        number = UNKNOWN if user is None else log.users.number(user)
-        checkins, places, zones = _rows_of(log, number), log.places, log.zones
+    def of_one(cls, pasts: Pasts, user: str | None, sent: Log | None) -> "Histories":
+        number, checkins, places, zones = (
+            pasts.number(user),
+            pasts.rows(user),
+            pasts.places,
+            pasts.zones,
+        )
         if sent is not None:
             sent = sent.where(sent.user == _sender(sent, user))
             places, zones = places.extended(sent.places), zones.extended(sent.zones)
-            checkins = _merged(checkins, renumbered(sent, places, zones))
+            checkins = merged(checkins, renumbered(sent, places, zones))
         span = np.array([0]), np.array([len(checkins)])
         return cls(np.array([number], np.int32), checkins, *span, places, zones)
 
@@ -65,10 +85,6 @@ class Histories:
         )
 
 
-def _rows_of(log: Log, user: int) -> Checkins:
-    return log.checkins[slice(0) if user == UNKNOWN else slice(*log.starts[user : user + 2])]
-
-
 def _sender(sent: Log, user: str | None) -> int:
     """Whose rows to take from a history, which may have come with a column of users."""
     if user is not None and user in sent.users:
@@ -81,7 +97,9 @@ def _sender(sent: Log, user: str | None) -> int:
     )
 
 
-def _merged(stored: Checkins, sent: Checkins) -> Checkins:
+def merged(stored: Checkins, sent: Checkins) -> Checkins:
     """Both, in time order. Sending a check-in that is already stored does not count it twice."""
-    both = joined(stored, sent[not_yet_held((stored.poi, stored.time), (sent.poi, sent.time))])
+    if len(stored) and sent.time.min() <= stored.time[-1]:
+        sent = sent[not_yet_held((stored.poi, stored.time), (sent.poi, sent.time))]
+    both = Checkins.joined((stored, sent))
     return both[np.argsort(both.time, kind="stable")]

@@ -1,6 +1,7 @@
 """A fitted model with the ids, places and histories that it needs to answer requests."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 
 from nextpoi.data.arrays import UNKNOWN, starts_of
 from nextpoi.data.changes import Change, adding, removing
-from nextpoi.data.clock import SECOND
+from nextpoi.data.deletions import deleted_users
 from nextpoi.data.log import Log
 from nextpoi.errors import DataError, FileError, OptionError
 from nextpoi.files import StrPath
@@ -21,14 +22,15 @@ from nextpoi.ranking.private import is_home, is_public
 from nextpoi.ranking.ranks import top_places
 from nextpoi.reading.checkins import read_update
 from nextpoi.reading.options import ReadOptions
-from nextpoi.reading.requests import Moment, read_history
+from nextpoi.reading.requests import Moment
 from nextpoi.reading.table import cell_text
 from nextpoi.reading.writing import describe_places, texts
-from nextpoi.recommender.answers import Answer, Recommendation, in_one_line
-from nextpoi.recommender.histories import Histories
+from nextpoi.recommender.answering import answer_all
+from nextpoi.recommender.answers import Answer, in_one_line
+from nextpoi.recommender.histories import Histories, Pasts
 from nextpoi.recommender.model_file import read_model_file, write_model_file
-from nextpoi.recommender.outlook import outlook
-from nextpoi.recommender.requests import QueryMaker, Request
+from nextpoi.recommender.requests import OneRequest, QueryMaker, Request
+from nextpoi.recommender.sharing import without_histories
 from nextpoi.recommender.updates import Forgotten, Updated, check_same_clock
 
 Ids = str | int | Iterable[str | int]
@@ -47,6 +49,7 @@ class TrainingRecord:
     train_seconds: float
     notes: list[str]
     channel_weights: dict[str, dict[str, float]]
+    has_histories: bool = True
 
 
 class Recommender:
@@ -57,8 +60,8 @@ class Recommender:
         self._serve(log)
 
     def _serve(self, log: Log) -> None:
-        self.log, training = log, self.training
-        self._maker = QueryMaker(log, is_public(log, training.min_visitors), training.time_given)
+        self.log, self.public = log, is_public(log, self.training.min_visitors)
+        self._maker = QueryMaker(Pasts(log), self.public, self.training.time_given)
 
     def __repr__(self) -> str:
         sizes = self.log.sizes()
@@ -102,11 +105,7 @@ class Recommender:
             **reading: How to read `history`, as for `nextpoi.read`. `timezone` and `utc` also
                 apply to `at`.
         """
-        if user is None and history is None:
-            raise OptionError("Say whom to recommend for: give a user, a history or both.")
-        if isinstance(user, Iterable) and not isinstance(user, str):
-            raise OptionError("`user` is one id. Give a list of visits as `history`.")
-        request = Request(
+        request = OneRequest(
             at=at,
             k=k,
             near=near,
@@ -116,26 +115,13 @@ class Recommender:
             exclude=exclude,
             new_only=new_only,
             explain=explain,
+            next_category=next_category,
+            next_region=next_region,
         )
-        options = ReadOptions(**reading)
-        user = None if user is None else cell_text(user)
-        sent = None
-        if history is not None:
-            undated = self._maker.last_checkin + SECOND if at is None else None
-            sent = read_history(history, options, self.log, undated)
-        notes = list(sent.source.notes) if sent else []
-        histories = Histories.of_one(self.log, user, sent)
-        queries = self._maker.queries(request, histories, options, notes)
-        [(pois, scores)] = top_places(self.model, queries)
-        answer = Answer.of(user, queries, pois, scores, len(self.log.places), notes)
-        if request.explain:
-            explained = map(Recommendation.explained_by, answer, self.model.explain(queries, pois))
-            answer = replace(answer, recommendations=list(explained))
-        if next_category or next_region:
-            categories, regions = outlook(
-                self.model, queries, self._maker.public, category=next_category, region=next_region
-            )
-            answer = replace(answer, next_category=categories, next_region=regions)
+        asked = self._maker.ask(user, history, request, ReadOptions(**reading))
+        [answer] = answer_all(self.model, self._maker, [asked])
+        if isinstance(answer, Exception):
+            raise answer
         return answer
 
     def recommend_all(
@@ -151,6 +137,7 @@ class Recommender:
 
         Takes `at`, `k`, `explain` and the filters of `recommend`.
         """
+        self._check_has_histories()
         notes: list[str] = []
         options, histories = (
             ReadOptions(timezone=timezone, utc=utc, time_format=time_format),
@@ -192,17 +179,21 @@ class Recommender:
             pois: A table of places, which also corrects those that the model has.
             **reading: How to read them, as for `nextpoi.read`.
         """
-        before = self.log.sizes()
+        self._check_has_histories()
         if not isinstance(checkins, Log):
-            sent, listed = read_update(checkins, ReadOptions(**reading), pois, self.log)
+            sent, listed, deletions = read_update(checkins, ReadOptions(**reading), pois, self.log)
         elif pois is None and not reading:
-            sent, listed = checkins, None
+            sent, listed, deletions = checkins, None, checkins.source.deletions
         else:
             raise OptionError("This log has been read already. Give its options to nextpoi.read.")
         notes: list[str] = []
         if sent is not None:
             check_same_clock(sent, self.training.zoneless_as)
             notes += sent.source.notes
+        if gone := deleted_users(self.log, deletions):
+            self.remove(gone)
+            notes.append(f"Removed {len(gone):,} users whom the store has deleted.")
+        before = self.log.sizes()
         notes += self._apply(adding(self.log, sent, listed, is_home), "stay as trained")
         if listed and (unvisited := sum(poi not in self.log.places.ids for poi in listed.ids)):
             notes.append(f"Left out {unvisited:,} listed places that have no check-in yet.")
@@ -214,13 +205,17 @@ class Recommender:
         number, before = self.log.users.number(cell_text(user)), self.log.sizes()
         if number == UNKNOWN:
             raise OptionError(f"User {cell_text(user)!r} is not in the model. Check the id.")
-        if before["users"] == 1:
-            raise DataError("That is the model's only user. Delete the model instead.")
-        notes = self._apply(removing(self.log, number), "were fitted with this user and stay")
+        notes = self.remove([number])
         checkins, _, places = (before[key] - self.log.sizes()[key] for key in before)
         return Forgotten(
             checkins, places, [*notes, "Your log and other copies of the model still hold them."]
         )
+
+    def remove(self, users: list[int]) -> list[str]:
+        """As `forget`, by number."""
+        if len(users) == self.log.users.count_in_use():
+            raise DataError("That would remove the model's only users. Delete the model instead.")
+        return self._apply(removing(self.log, users), "were fitted with this user and stay")
 
     def _apply(self, change: Change, fate: str) -> list[str]:
         self.model.update(change)
@@ -229,8 +224,26 @@ class Recommender:
             return []
         return [f"Until retraining, these {fate}: {self.model.name}'s {self.model.learned}."]
 
-    def save(self, path: StrPath) -> None:
-        """Write one file that holds everything, the users' histories included."""
+    def _check_has_histories(self) -> None:
+        if not self.training.has_histories:
+            raise OptionError(
+                "This model was saved without histories, so it has no users. Give it a history to "
+                "recommend from, or use the model that has them."
+            )
+
+    def save(self, path: StrPath, *, histories: bool = True) -> None:
+        """Write one file that holds everything.
+
+        Without `histories`, it holds no user, check-in or private place, and can be shared. It then
+        answers from the history sent with a request, and cannot be updated.
+        """
+        if not histories and self.training.has_histories:
+            change, model = without_histories(self.log, self.public), deepcopy(self.model)
+            model.drop_histories(change)
+            Recommender(
+                model, change.after, replace(self.training, has_histories=False, notes=[])
+            ).save(path)
+            return
         manifest = {
             "written_by": version("nextpoi"),
             "model": self.model.name,

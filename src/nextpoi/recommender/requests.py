@@ -1,22 +1,26 @@
 """From what a user asks to the queries that a model answers."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
 from nextpoi.data.arrays import Bools, Ints
-from nextpoi.data.log import Log
+from nextpoi.data.clock import SECOND
 from nextpoi.data.queries import Queries
-from nextpoi.errors import some_of
+from nextpoi.errors import OptionError, some_of
 from nextpoi.options import Options
 from nextpoi.ranking.filters import Filter
 from nextpoi.reading.options import ReadOptions
+from nextpoi.reading.requests import read_history
 from nextpoi.reading.table import cell_text
 from nextpoi.reading.times import read_moment
 from nextpoi.reading.zones import instant_in, zones_at
-from nextpoi.recommender.histories import Histories
+from nextpoi.recommender.histories import Histories, Pasts
+
+_FILTERS_KEPT = 8
 
 
 def _as_texts(value: Any) -> Any:
@@ -44,16 +48,43 @@ class Request(Options):
     explain: bool = False
 
 
-class QueryMaker:
-    """Applies requests to one fitted model's log."""
+class OneRequest(Request):
+    next_category: bool = False
+    next_region: bool = False
 
-    def __init__(self, log: Log, public: Bools, time_given: bool) -> None:
-        self.log, self.public, self.time_given = log, public, time_given
-        self.last_checkin = int(log.checkins.time.max())
-        # Made once, so that the usual requests cost nothing for each place.
-        self._usual = {
-            f: f.eligibility(log.places, public) for f in (Filter(), Filter(new_only=True))
-        }
+
+class Asked(NamedTuple):
+    user: str | None
+    request: OneRequest
+    query: Queries
+    notes: list[str]
+
+
+class QueryMaker:
+    """Applies requests to one fitted model's histories."""
+
+    def __init__(self, pasts: Pasts, public: Bools, time_given: bool) -> None:
+        self.pasts, self.log, self.public, self.time_given = pasts, pasts.log, public, time_given
+        self.last_checkin = int(self.log.checkins.time.max())
+        # Kept, so that the usual requests cost nothing for each place and can share a batch.
+        self._eligibility = lru_cache(_FILTERS_KEPT)(
+            lambda wanted, places: wanted.eligibility(places, public)
+        )
+
+    def ask(self, user: Any, history: Any, request: OneRequest, options: ReadOptions) -> Asked:
+        if user is None and history is None:
+            raise OptionError("Say whom to recommend for: give a user, a history or both.")
+        if not isinstance(user, str) and isinstance(user, Iterable):
+            raise OptionError("`user` is one id. Give a list of visits as `history`.")
+        user, sent = None if user is None else cell_text(user), None
+        if history is not None:
+            latest = int(self.pasts.rows(user).time.max(initial=self.last_checkin))
+            sent = read_history(
+                history, options, self.log, latest + SECOND if request.at is None else None
+            )
+        notes = list(sent.source.notes) if sent else []
+        query = self.queries(request, Histories.of_one(self.pasts, user, sent), options, notes)
+        return Asked(user, request, query, notes)
 
     def queries(
         self, request: Request, histories: Histories, options: ReadOptions, notes: list[str]
@@ -66,8 +97,10 @@ class QueryMaker:
             request.exclude or (),
             request.new_only,
         )
-        usual = self._usual.get(wanted) if histories.places is self.log.places else None
-        eligibility = usual or wanted.eligibility(histories.places, self.public)
+        if histories.places is self.pasts.places:
+            eligibility = self._eligibility(wanted, histories.places)
+        else:
+            eligibility = wanted.eligibility(histories.places, self.public)
         notes += wanted.notes(histories.places)
         if request.at is None:
             return histories.queries(eligibility, request.k)

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 
 from nextpoi.data.arrays import Arrays, Ints
 from nextpoi.data.changes import Change
@@ -80,6 +81,15 @@ class MRHL(NeuralModel[MRHLScorer]):
             tables, embeddings, log_popularity(log), old.fusion, graphs, options.history
         )
         self._serve(scorer.to(old.tables.device))
+
+    @torch.no_grad()
+    def drop_histories(self, change: Change) -> None:
+        """The hypergraphs would tell who went where. Only an update needs them."""
+        scorer, is_gone = self._scorer, change.after.poi_counts() == 0
+        scorer.graphs = Hypergraphs({name: csr_array((0, 0)) for name in scorer.graphs.views})
+        scorer.embeddings = scorer.embeddings[:0]
+        scorer.tables[np.flatnonzero(is_gone)] = 0
+        scorer.log_popularity.copy_(log_popularity(change.after))
 
     def state(self) -> Arrays:
         return super().state() | self._scorer.graphs.state()

@@ -1,0 +1,254 @@
+"""The live store: check-ins and deletions, in SQLite or PostgreSQL."""
+
+import os
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import sqlalchemy as sql
+
+from nextpoi.data.deletions import key_of
+from nextpoi.errors import FileError, StoreError, needing_extra
+from nextpoi.files import StrPath, expanded, is_database_url
+
+SCHEMA_VERSION = 1
+_SECONDS_TO_WAIT = 10
+_ROWS_PER_READ = 50_000
+
+_tables = sql.MetaData()
+# Its one row is locked by every write, so numbers in `sequence` become visible in order.
+_META = sql.Table(
+    "nextpoi_meta",
+    _tables,
+    sql.Column("schema_version", sql.Integer, nullable=False),
+    sql.Column("identity", sql.Text, nullable=False),
+    sql.Column("sequence", sql.BigInteger, nullable=False),
+    sql.Column("last_deletion", sql.BigInteger, nullable=False),
+)
+_CHECKINS = sql.Table(
+    "nextpoi_checkins",
+    _tables,
+    sql.Column(
+        "sequence",
+        sql.BigInteger().with_variant(sql.Integer, "sqlite"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    *(sql.Column(name, sql.Text, nullable=False) for name in ("user_id", "poi")),
+    sql.Column("time_us", sql.BigInteger, nullable=False),
+    sql.Column("offset_min", sql.SmallInteger, nullable=False),
+    sql.Column("zone", sql.Text, nullable=False),
+    *(sql.Column(name, sql.Double) for name in ("lat", "lon")),
+    *(sql.Column(name, sql.Text) for name in ("category", "name")),
+    *(sql.Column(name, sql.Text, index=True) for name in ("user_key", "visit_key", "id_key")),
+)
+_DELETIONS = sql.Table(
+    "nextpoi_deletions",
+    _tables,
+    sql.Column("user_key", sql.Text, primary_key=True),
+    sql.Column("time_us", sql.BigInteger, nullable=False),
+)
+_VISIT_COLUMNS = [*_CHECKINS.c][1:-3]
+_POSITION = sql.select(_META.c.identity, _META.c.sequence, _META.c.last_deletion)
+
+
+class Visit(NamedTuple):
+    user: str
+    poi: str
+    time: int
+    offset_min: int
+    zone: str
+    lat: float | None = None
+    lon: float | None = None
+    category: str | None = None
+    name: str | None = None
+
+
+class Position(NamedTuple):
+    """How far a store has come. One that was replaced has another `identity`."""
+
+    identity: str = ""
+    sequence: int = 0
+    last_deletion: int = 0
+
+
+class Store:
+    """`where` is a PostgreSQL URL or a SQLite file, which `create` makes if it is missing."""
+
+    def __init__(self, where: StrPath, create: bool = False) -> None:
+        self._file = None if is_database_url(where) else expanded(where).absolute()
+        self.name, self._engine = (
+            _sqlite(self._file, create) if self._file else _postgres(str(where))
+        )
+        self._inode = self._file.stat().st_ino if self._file else None
+        try:
+            self._check_schema(create)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _check_schema(self, create: bool) -> None:
+        with self._transaction() as db:
+            if create:  # several workers may start at once
+                db.exec_driver_sql(
+                    "BEGIN IMMEDIATE" if self._file else "SELECT pg_advisory_xact_lock(7261)"
+                )
+            existing = sql.inspect(db).get_table_names()
+            if _META.name not in existing:
+                if not create or (self._file and existing):
+                    raise FileError(f"{self.name} is not a nextpoi store. Name another.")
+                _tables.create_all(db)
+                db.execute(_META.insert().values((SCHEMA_VERSION, uuid.uuid4().hex, 0, 0)))
+            if (
+                found := db.execute(sql.select(_META.c.schema_version)).scalar_one()
+            ) > SCHEMA_VERSION:
+                raise FileError(
+                    f"{self.name} was written by a newer nextpoi, in schema {found}; this one "
+                    f"reads up to schema {SCHEMA_VERSION}. Upgrade nextpoi."
+                )
+        if create and self._file:
+            with self._transaction() as db:
+                db.exec_driver_sql("PRAGMA journal_mode=WAL")
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sql.Connection]:
+        try:
+            self._check_file()
+            with self._engine.begin() as db:
+                yield db
+            self._check_file()
+        except (sql.exc.SQLAlchemyError, OSError) as error:
+            # Only the first line, as a database may quote a row in its details.
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise StoreError(f"Cannot use the store {self.name}: {cause}") from None
+
+    def _check_file(self) -> None:
+        """SQLite would go on writing to a file that has been deleted."""
+        if self._file and (inode := self._file.stat().st_ino) != self._inode:
+            self._engine.dispose()
+            self._inode = inode
+            raise OSError("it was replaced")
+
+    def add(self, visits: Sequence[Visit], ids: Sequence[str | None]) -> int:
+        """How many were new. A retry is known by user and id, else by user, place and instant."""
+        keys = [
+            (
+                key_of(v.user),
+                key_of(v.user, v.poi, v.time),
+                None if own is None else key_of(v.user, own),
+            )
+            for v, own in zip(visits, ids, strict=True)
+        ]
+        _, by_visit, by_id = _CHECKINS.c[-3:]
+        wanted = by_visit.in_([k[1] for k in keys]) | by_id.in_([k[2] for k in keys if k[2]])
+        with self._transaction() as db:
+            last, rows = self._advance(db, len(visits)), []
+            held = {
+                key for row in db.execute(sql.select(by_visit, by_id).where(wanted)) for key in row
+            }
+            for sequence, visit, own in zip(
+                range(last - len(visits) + 1, last + 1), visits, keys, strict=True
+            ):
+                if (own[2] or own[1]) not in held:
+                    held.update(own[1:])
+                    rows.append(
+                        dict(zip(_CHECKINS.c.keys(), (sequence, *visit, *own), strict=True))
+                    )
+            if rows:
+                db.execute(_CHECKINS.insert(), rows)
+        return len(rows)
+
+    def delete(self, user: str) -> int:
+        """Remove a user's check-ins, and note that older copies of them must not be served."""
+        key = key_of(user)
+        with self._transaction() as db:
+            db.execute(_META.update().values(last_deletion=self._advance(db, 1)))
+            db.execute(_DELETIONS.delete().where(_DELETIONS.c.user_key == key))
+            db.execute(_DELETIONS.insert().values((key, time.time_ns() // 1000)))
+            removed = db.execute(_CHECKINS.delete().where(_CHECKINS.c.user_key == key)).rowcount
+        if self._file:
+            with self._transaction() as db:  # or the rows would stay in the write-ahead log
+                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+        return removed
+
+    @staticmethod
+    def _advance(db: sql.Connection, count: int) -> int:
+        raised = _META.update().values(sequence=_META.c.sequence + count)
+        return db.execute(raised.returning(_META.c.sequence)).scalar_one()
+
+    def position(self) -> Position:
+        try:
+            return self._position()
+        except StoreError:  # a connection may have died while idle, and has now been dropped
+            return self._position()
+
+    def _position(self) -> Position:
+        with self._transaction() as db:
+            return Position(*db.execute(_POSITION).one())
+
+    def visits(self, after: int, up_to: int) -> Iterator[Visit]:
+        """In the order that they came."""
+        for first in range(after + 1, up_to + 1, _ROWS_PER_READ):
+            span = _CHECKINS.c.sequence.between(first, min(up_to, first + _ROWS_PER_READ - 1))
+            with self._transaction() as db:
+                rows = db.execute(
+                    sql.select(*_VISIT_COLUMNS).where(span).order_by(_CHECKINS.c.sequence)
+                ).all()
+            yield from map(Visit._make, rows)
+
+    def deletions(self) -> dict[str, int]:
+        """When each user was deleted, by their `key_of`."""
+        with self._transaction() as db:
+            return {key: when for key, when in db.execute(_DELETIONS.select()).all()}  # noqa: C416
+
+
+def _sqlite(path: Path, create: bool) -> tuple[str, sql.Engine]:
+    try:
+        if create and not path.exists():
+            # SQLite gives its journals the same permissions.
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        path.stat()
+    except OSError as error:
+        raise FileError(
+            f"Cannot open the store {path}: {error.strerror}. Name another with --store."
+        ) from error
+
+    def connect() -> Any:
+        db = sqlite3.connect(
+            f"{path.as_uri()}?mode=rw", _SECONDS_TO_WAIT, uri=True, check_same_thread=False
+        )
+        db.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON")
+        return db
+
+    return str(path), sql.create_engine(
+        "sqlite://", creator=connect, poolclass=sql.QueuePool, hide_parameters=True
+    )
+
+
+def _postgres(url: str) -> tuple[str, sql.Engine]:
+    try:
+        parsed = sql.make_url(url)
+    except (sql.exc.ArgumentError, ValueError):
+        raise FileError(
+            "The store's URL cannot be read. Write postgresql://USER@HOST/NAME."
+        ) from None
+    milliseconds = _SECONDS_TO_WAIT * 1000
+    own = {"connect_timeout": "5", "tcp_user_timeout": str(milliseconds), "client_encoding": "utf8"}
+    limits = (
+        f"-c {name}_timeout={milliseconds}" for name in ("lock", "idle_in_transaction_session")
+    )
+    options = " ".join((str(parsed.query.get("options", "")), *limits))
+    full = parsed.set(
+        drivername="postgresql+psycopg", query=own | dict(parsed.query) | {"options": options}
+    )
+    with needing_extra("postgres", "A PostgreSQL store"):
+        return parsed.set(query={}).render_as_string(), sql.create_engine(
+            full, hide_parameters=True
+        )
