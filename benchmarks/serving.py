@@ -27,7 +27,7 @@ async def empty():
     return {}
 uvicorn.run(app, port=int(sys.argv[2]), access_log=False, log_level="warning")
 """
-# Each request is for the next of the log's users. The server keeps no answers.
+# Each request is for the next of the log's users. One with `at` is always worked out afresh.
 SCRIPT = """
 local bodies, sent = {%s}, 0
 request = function()
@@ -124,30 +124,34 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("log")
     parser.add_argument("--models", nargs="+", default=["ranker", "mrhl", "mcmg"])
-    parser.add_argument("--seconds", type=int, default=8)
+    parser.add_argument("--seconds", type=int, default=6)
     parser.add_argument("--soak", type=int, default=1_000_000)
     given = parser.parse_args()
     log = nextpoi.read(given.log)
     with tempfile.TemporaryDirectory() as folder:
-        script = Path(folder, "load.lua")
-        script.write_text(
-            SCRIPT % ",".join(f"[==[{json.dumps({'user': u})}]==]" for u in log.users)
-        )
+        repeated = [{"user": user} for user in log.users]
+        fresh = [body | {"at": "2030-01-01T08:10Z"} for body in repeated]
+        bodies = {"fresh": fresh, "repeated": repeated, "mixed": fresh + 3 * repeated}
+        scripts = {kind: Path(folder, f"{kind}.lua") for kind in bodies}
+        for kind, script in scripts.items():
+            script.write_text(SCRIPT % ",".join(f"[==[{json.dumps(b)}]==]" for b in bodies[kind]))
         commands = {"empty": ("-c", EMPTY)}
         for name in given.models:
             options = {} if name == "ranker" else {"epochs": 1, "patience": 0}
             nextpoi.train(log, name, options=options, progress=False).save(Path(folder, name))
             commands[name] = "-m", "nextpoi", "serve", Path(folder, name)
-        print("route   clients  a second   p50 ms   p99 ms")
+        print("route   answers  clients  a second   p50 ms   p99 ms")
         for name, command in commands.items():
             with serving(*command) as (port, _):
-                load(port, script, 64, 1)
-                for clients in (1, 64):
-                    _, rate, p50, p99 = load(port, script, clients, given.seconds)
-                    print(f"{name:8}{clients:7}{rate:10,.0f}{p50:9.2f}{p99:9.2f}", flush=True)
+                load(port, scripts["repeated"], 64, 2)
+                for kind, clients in (("fresh", 1), ("fresh", 64), ("repeated", 64)):
+                    _, rate, p50, p99 = load(port, scripts[kind], clients, given.seconds)
+                    print(
+                        f"{name:8}{kind:9}{clients:7}{rate:10,.0f}{p50:9.2f}{p99:9.2f}", flush=True
+                    )
         with serving(*commands[given.models[0]]) as (port, pid):
             mixed(port, 50)
-            soak(port, pid, script, given.soak)
+            soak(port, pid, scripts["mixed"], given.soak)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,15 @@ import pytest
 from nextpoi.cli.app import run
 
 ROOT = Path(__file__).parents[1]
-WITH_EXAMPLES = ("data", "recommending", "evaluation", "models", "regions")
+WITH_EXAMPLES = (
+    "data",
+    "recommending",
+    "evaluation",
+    "models",
+    "regions",
+    "baselines",
+    "experiments",
+)
 PAGES = ["README.md", *(f"docs/{name}.md" for name in WITH_EXAMPLES)]
 
 

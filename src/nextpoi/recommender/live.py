@@ -1,7 +1,7 @@
 """A model with a store's check-ins on top of its own histories."""
 
 from array import array
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -64,8 +64,9 @@ class _LivePasts(Pasts):
             (poi, visit.time, visit.offset_min, self.zones.number(visit.zone))
         )
 
-    def settle(self) -> None:
-        if self._is_stale:
+    def settle(self) -> bool:
+        """Whether the places changed."""
+        if changed := self._is_stale:
             _, lat, lon, category, name = zip(*self._new.values(), strict=True)
             about: Any = {"lat": np.array(lat, float), "lon": np.array(lon, float)}
             new = replace(
@@ -75,6 +76,10 @@ class _LivePasts(Pasts):
                 **about,
             )
             self.places, self._is_stale = self.log.places.extended(new), False
+        return changed
+
+    def live_checkins(self, user: str) -> int:
+        return len(self._rows.get(user, ())) // 4
 
     def users(self) -> Iterable[str]:
         yield from (
@@ -117,7 +122,8 @@ class Live:
             seen = Position()
         for visit in self._store.visits(seen.sequence, now.sequence):
             self.pasts.add(visit)
-        self.pasts.settle()
+        if self.pasts.settle():
+            self.kept_answers.clear()
         self._seen = now
 
     def _start_afresh(self) -> None:
@@ -125,5 +131,7 @@ class Live:
         gone = deleted_users(recommender.log, self._store.deletions())
         if 0 < len(gone) < recommender.log.users.count_in_use():  # a model cannot be left empty
             recommender.remove(gone)
+        # For whoever answers from this. It is emptied by any change but a plain check-in.
+        self.kept_answers: OrderedDict[Any, bytes] = OrderedDict()
         self.pasts = _LivePasts(recommender.log, set(gone))
         self.maker = QueryMaker(self.pasts, recommender.public, recommender.training.time_given)

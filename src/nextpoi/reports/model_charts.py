@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from nextpoi.evaluation.results import Evaluation, Result
 from nextpoi.reports.charts import (
     COLOURS,
@@ -52,7 +54,7 @@ def leaderboard(evaluation: Evaluation) -> Chart:
         "Leaderboard",
         [trace],
         layout,
-        "With 95% intervals over users. Grey counts the user's own visits.",
+        "With 95% intervals over users. Grey is the yardstick.",
     )
 
 
@@ -97,17 +99,17 @@ def evaluation_charts(evaluation: Evaluation) -> Iterator[Chart]:
 
 def _against_time(results: list[Result]) -> Chart:
     seconds = [max(r.train_seconds, 0.1) for r in results]
-    # Among many, only a model that is quicker than every better one is named.
-    named = [
-        len(results) <= 4 or own < min(seconds[:rank], default=1e99)
-        for rank, own in enumerate(seconds)
-    ]
+    points = np.stack((np.log(seconds), [r.metrics["ndcg@10"] for r in results]), axis=1)
+    points /= np.maximum(np.ptp(points, axis=0), 1e-9)
+    named = np.zeros(len(results), bool)
+    for rank, point in enumerate(points):  # a name gives way to that of a better model close by
+        named[rank] = not (np.abs(points[named] - point) < (0.2, 0.06)).all(axis=1).any()
     trace = {
         "type": "scatter",
         "mode": "markers+text",
         "x": seconds,
         "y": [r.metrics["ndcg@10"] for r in results],
-        "text": [label(r.model) * shown for r, shown in zip(results, named, strict=True)],
+        "text": [label(r.model) * shown for r, shown in zip(results, named.tolist(), strict=True)],
         "hovertext": labels(r.model for r in results),
         "hoverinfo": "text+x+y",
         "textposition": "top center",

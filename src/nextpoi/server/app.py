@@ -74,14 +74,14 @@ def make_app(settings: ServerSettings, engine: Engine) -> FastAPI:
     return app
 
 
-def _json(content: Any) -> Response:
+def _json(content: bytes) -> Response:
     """Answers are made here, so FastAPI need not spend a third of a request checking them."""
-    return Response(to_json(content), media_type="application/json")
+    return Response(content, media_type="application/json")
 
 
-def _answer_or_problem(outcome: Outcome) -> Answer | schemas.Problem:
+def _answer_or_problem(outcome: Outcome) -> bytes:
     if isinstance(outcome, DataError | OptionError):
-        return schemas.Problem(detail=str(outcome))
+        return to_json({"detail": str(outcome)})
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
@@ -98,7 +98,7 @@ def _add_recommending(app: FastAPI, engine: Engine) -> None:
     @app.post("/v1/recommend/batch", response_model=schemas.Answers, tags=["recommend"])
     async def recommend_batch(questions: schemas.Questions) -> Response:
         outcomes = await asyncio.gather(*map(engine.ask, questions.requests))
-        return _json({"results": [*map(_answer_or_problem, outcomes)]})
+        return _json(b'{"results":[%b]}' % b",".join(map(_answer_or_problem, outcomes)))
 
 
 def _add_changes(app: FastAPI, engine: Engine, registry: CollectorRegistry) -> None:

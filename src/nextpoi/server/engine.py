@@ -7,11 +7,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from pydantic_core import to_json
+
 from nextpoi.api import load
 from nextpoi.errors import NextPoiError
 from nextpoi.files import expanded
+from nextpoi.reading.table import cell_text
 from nextpoi.recommender.answering import answer_all
-from nextpoi.recommender.answers import Answer
 from nextpoi.recommender.live import Live
 from nextpoi.recommender.requests import Asked, OneRequest
 from nextpoi.server.schemas import Question, Visit
@@ -19,10 +21,11 @@ from nextpoi.server.settings import ServerSettings
 from nextpoi.store import Store
 
 Result = TypeVar("Result")
-Outcome = Answer | Exception
+Outcome = bytes | Exception  # an answer as JSON, or why there is none
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _LARGEST_BATCH = 64
+_ANSWERS_KEPT, _LONGEST_KEPT = 10_000, 4096
 _log = logging.getLogger("nextpoi")
 
 
@@ -129,9 +132,26 @@ def _asked(live: Live, question: Question) -> Asked | Exception:
 _OF_A_REQUEST = set(OneRequest.model_fields)
 
 
+def _key(live: Live, question: Question) -> tuple[int, str] | None:
+    """A question about a user alone has the same answer until they check in again."""
+    if question.user is None or question.history or question.at is not None:
+        return None
+    return live.pasts.live_checkins(cell_text(question.user)), question.model_dump_json(
+        exclude_unset=True
+    )
+
+
 def _answer(live: Live, questions: list[Question]) -> list[Outcome]:
-    asked = [_asked(live, question) for question in questions]
-    answers = iter(
+    keys, kept = [_key(live, question) for question in questions], live.kept_answers
+    asked = [kept.get(key) or _asked(live, q) for key, q in zip(keys, questions, strict=True)]
+    fresh = iter(
         answer_all(live.recommender.model, live.maker, [a for a in asked if isinstance(a, Asked)])
     )
-    return [next(answers) if isinstance(a, Asked) else a for a in asked]
+    answers = (next(fresh) if isinstance(a, Asked) else a for a in asked)
+    outcomes = [a if isinstance(a, bytes | Exception) else to_json(a) for a in answers]
+    for key, outcome in zip(keys, outcomes, strict=True):
+        if key and isinstance(outcome, bytes) and len(key[1]) + len(outcome) < _LONGEST_KEPT:
+            kept[key] = outcome
+            if len(kept) > _ANSWERS_KEPT:
+                kept.popitem(last=False)
+    return outcomes

@@ -36,9 +36,7 @@ class Inspection(Tabular):
             ["POIs without coordinates", f"{found['pois_without_coordinates']:,}"],
             ["rows set aside", f"{sum(source.set_aside.values()):,}"],
         ]
-        title = "{}: {checkins:,} check-ins, {users:,} users, {pois:,} POIs".format(
-            source.name, **found
-        )
+        title = "{checkins:,} check-ins, {users:,} users, {pois:,} POIs".format(**found)
         tables = [
             Table("facts", title, {"fact": "", "value": ""}, facts),
             Table("columns", "Columns", {"role": "", "column": ""}, [*source.columns.items()]),

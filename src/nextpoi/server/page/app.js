@@ -44,7 +44,7 @@ function point(place) {
   map.canvas.style.cursor = spot ? "pointer" : "";
   if ($("tip").hidden) return;
   $("tip").textContent = titleOf(spot);
-  [$("tip").style.left, $("tip").style.top] = map.pixel(spot).map((n) => `${n}px`);
+  [$("tip").style.left, $("tip").style.top] = (spot.spot ?? map.pixel(spot)).map((n) => `${n}px`);
 }
 
 // Made-up check-ins come an hour apart: up to the request's time, or else after the last real one.

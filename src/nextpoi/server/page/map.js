@@ -110,7 +110,7 @@ export class PlaceMap {
     for (const layer of [this.pins, [...this.trail, ...this.places]]) {
       let [best, reach] = [null, 15];
       for (const place of layer) {
-        const [ownX, ownY] = this.pixel(place, size);
+        const [ownX, ownY] = place.spot ?? this.pixel(place, size);
         const distance = Math.hypot(ownX - x, ownY - y);
         if (distance < reach) [best, reach] = [place, distance];
       }
@@ -152,8 +152,27 @@ export class PlaceMap {
       pen.fillStyle = "#2563eb";
       dot(this.trail.at(-1), 8);
     }
+    this.#placePins(pen, size, dot);
+  }
+
+  // A pin that would cover a better one steps aside, and a line leads back to its place.
+  #placePins(pen, size, dot) {
+    Object.assign(pen, { lineWidth: 1.5, strokeStyle: "#e8500f", fillStyle: "#e8500f" });
+    const taken = [];
     for (const pin of this.pins) {
-      [pin.marker.style.left, pin.marker.style.top] = this.pixel(pin, size).map((n) => `${n}px`);
+      const [x, y] = (pin.spot = this.pixel(pin, size));
+      const isTaken = () => taken.some(([a, b]) => Math.hypot(a - pin.spot[0], b - pin.spot[1]) < 27);
+      for (let turn = 0; isTaken(); turn++) {
+        const radius = 30 + 1.5 * turn;
+        pin.spot = [x + radius * Math.cos(turn - 1), y + radius * Math.sin(turn - 1)];
+      }
+      taken.push(pin.spot);
+      pen.beginPath();
+      pen.moveTo(x, y);
+      pen.lineTo(...pin.spot);
+      pen.stroke();
+      dot(pin, 3);
+      [pin.marker.style.left, pin.marker.style.top] = pin.spot.map((n) => `${n}px`);
     }
   }
 
