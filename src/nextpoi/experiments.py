@@ -83,6 +83,8 @@ def _prepare(
     log: Any, models: Models, setup: Setup, default: Sequence[str] = (DEFAULT_MODEL,)
 ) -> tuple[Harness, dict[str, Model]]:
     given: dict[str, Any] = {key: value for key, value in setup.items() if value is not None}
+    for key in sorted(setup.keys() - Setup.__annotations__):
+        raise unknown_name("keyword", key, ["models", *Setup.__annotations__])
     preset = preset_named(given.pop("preset")) if "preset" in given else None
     protocol, thresholds = given.pop("protocol", None), given.pop("thresholds", {})
     options, progress = given.pop("options", {}), Progress(given.pop("progress", True))
@@ -151,6 +153,12 @@ def _ranked_lists(harness: Harness, source: Any) -> tuple[str, Model]:
             f"split {split.fingerprint}. Give the log and the protocol that nextpoi split had."
         )
     poi = split.log.places.ids.numbers(entries["poi"])
+    # As `split` writes an id to CSV, if a spreadsheet would run it.
+    poi[poi < 0] = split.log.places.ids.numbers(
+        entries["poi"].filter(poi < 0).str.strip_prefix("'")
+    )
+    if (poi < 0).all():
+        raise DataError(f"{name} names no place of the log. Keep the ids as text, just as written.")
     unanswered = len(np.setdiff1d(harness.rows, row.to_numpy()))
     notes = [
         f"{name} was made elsewhere, so it could not be checked for leaks.",
@@ -230,12 +238,14 @@ def tune(
     """
     if not 1 <= trials <= 100_000:
         raise OptionError(f"--trials must be from 1 to 100,000, not {trials}.")
-    if setup.get("part", "validation") != "validation" or setup.get("seeds", 1) != 1:
+    if setup.get("part") not in (None, "validation") or setup.get("seeds") not in (None, 1):
         raise OptionError(
             "Tuning scores one seed on the validation part. Leave out part and seeds."
         )
     harness, chosen = _prepare(log, models, setup | {"part": "validation"})
     chosen = {label: model for label, model in chosen.items() if model.search_space} or chosen
+    if any(label != model.name for label, model in chosen.items()):
+        raise OptionError("A file of options has one table for each model. Tune each model once.")
     given = setup.get("options") or {}
     fixed = {
         label: {

@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -50,7 +49,7 @@ _DELETIONS = sql.Table(
     "nextpoi_deletions",
     _tables,
     sql.Column("user_key", sql.Text, primary_key=True),
-    sql.Column("time_us", sql.BigInteger, nullable=False),
+    sql.Column("sequence", sql.BigInteger, nullable=False, index=True),
 )
 _VISIT_COLUMNS = [*_CHECKINS.c][1:-3]
 _POSITION = sql.select(_META.c.identity, _META.c.sequence, _META.c.last_deletion)
@@ -169,9 +168,9 @@ class Store:
         """Remove a user's check-ins, and note that older copies of them must not be served."""
         key = key_of(user)
         with self._transaction() as db:
-            db.execute(_META.update().values(last_deletion=self._advance(db, 1)))
+            db.execute(_META.update().values(last_deletion=(sequence := self._advance(db, 1))))
             db.execute(_DELETIONS.delete().where(_DELETIONS.c.user_key == key))
-            db.execute(_DELETIONS.insert().values((key, time.time_ns() // 1000)))
+            db.execute(_DELETIONS.insert().values((key, sequence)))
             removed = db.execute(_CHECKINS.delete().where(_CHECKINS.c.user_key == key)).rowcount
         if self._file:
             with self._transaction() as db:  # or the rows would stay in the write-ahead log
@@ -193,20 +192,23 @@ class Store:
         with self._transaction() as db:
             return Position(*db.execute(_POSITION).one())
 
-    def visits(self, after: int, up_to: int) -> Iterator[Visit]:
+    def visits(self, after: int, up_to: int, user: str | None = None) -> Iterator[Visit]:
         """In the order that they came."""
-        for first in range(after + 1, up_to + 1, _ROWS_PER_READ):
-            span = _CHECKINS.c.sequence.between(first, min(up_to, first + _ROWS_PER_READ - 1))
+        step = _ROWS_PER_READ if user is None else max(1, up_to)
+        for first in range(after + 1, up_to + 1, step):
+            span = _CHECKINS.c.sequence.between(first, min(up_to, first + step - 1))
+            own = sql.true() if user is None else _CHECKINS.c.user_key == key_of(user)
             with self._transaction() as db:
                 rows = db.execute(
-                    sql.select(*_VISIT_COLUMNS).where(span).order_by(_CHECKINS.c.sequence)
+                    sql.select(*_VISIT_COLUMNS).where(span, own).order_by(_CHECKINS.c.sequence)
                 ).all()
             yield from map(Visit._make, rows)
 
-    def deletions(self) -> dict[str, int]:
-        """When each user was deleted, by their `key_of`."""
+    def deletions(self, after: int = 0) -> frozenset[str]:
+        """The `key_of` each deleted user."""
+        wanted = sql.select(_DELETIONS.c.user_key).where(_DELETIONS.c.sequence > after)
         with self._transaction() as db:
-            return {key: when for key, when in db.execute(_DELETIONS.select()).all()}  # noqa: C416
+            return frozenset(db.scalars(wanted))
 
 
 def _sqlite(path: Path, create: bool) -> tuple[str, sql.Engine]:

@@ -15,9 +15,7 @@ from nextpoi.files import StrPath, make_folder, replacing
 if TYPE_CHECKING:
     import polars as pl
 
-# What a spreadsheet would run. Numbers, and ids such as `-Nx1` or `@ann`, can run nothing and must
-# still join to other tables.
-FORMULA, HARMLESS = r"^[=+\-@\t\r]", r"^[+\-@][\w.\-]*$"
+FORMULA = r"^[=+\-@\t\r]"
 _IN_LATEX = str.maketrans(
     {c: rf"\{c}" for c in "&%$#_{}"}
     | {c: f"{{{c}}}" for c in "[]*"}  # after the end of a row, these would be its options
@@ -66,10 +64,7 @@ class Table:
         """With numbers in full, and an apostrophe before text that would run as a formula."""
 
         def safe(cell: Any) -> Any:
-            runs = (
-                isinstance(cell, str) and re.match(FORMULA, cell) and not re.match(HARMLESS, cell)
-            )
-            return f"'{cell}" if runs else cell
+            return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA, cell) else cell
 
         csv.writer(text := io.StringIO()).writerows(
             map(safe, row) for row in (self.columns, *self.rows)

@@ -62,7 +62,8 @@ def test_the_command_line_and_python_agree(document, city):
 def test_evaluate(document, output):
     found = document("evaluate city.csv --model popular,recent --protocol per-user --time-given")
     assert (found["protocol"], found["time_given"]) == ("per-user", True)
-    popular, recent = found["results"]
+    popular, recent, yardstick = found["results"]
+    assert yardstick["model"] == "frequent"
     assert recent["metrics"]["mrr"] > popular["metrics"]["mrr"]
     assert {"model", "train_seconds", "epochs", "revisits", "new_places"} <= recent.keys()
     table = output("evaluate city.csv --model recent --protocol per-user")
@@ -226,7 +227,14 @@ def test_the_demo():
     finished = process("demo --checkins 3000")
     assert finished.returncode == 0
     assert "epoch 1" in finished.stderr
-    for expected in ("This data is simulated", "R@10", *MODELS, "goes next"):
+    for expected in (
+        "This data is simulated",
+        "R@10",
+        "mrhl",
+        "mcmg",
+        "goes next",
+        "nextpoi serve",
+    ):
         assert expected in finished.stdout
 
 

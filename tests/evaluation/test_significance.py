@@ -42,8 +42,21 @@ def test_comparisons_agree_with_scipy():
         rng=0,
     )
     assert found["a"].interval == pytest.approx(tuple(theirs.confidence_interval), abs=0.002)
-    as_far = np.abs(theirs.bootstrap_distribution - found["a"].difference) >= found["a"].difference
+    centred = (a - b - (a - b).mean(),)
+    drawn = stats.bootstrap(
+        centred,
+        lambda x, axis: stats.ttest_1samp(x, 0, axis=axis).statistic,
+        method="percentile",
+        rng=0,
+    )
+    as_far = np.abs(drawn.bootstrap_distribution) >= stats.ttest_rel(a, b).statistic
     assert found["a"].p_bootstrap == pytest.approx(as_far.mean(), abs=0.02)
+
+
+def test_equal_models_are_seldom_told_apart_by_few_users():
+    rng, users = np.random.default_rng(0), np.arange(60) % 3
+    draws = ({n: rng.geometric(0.3, (1, 60)).astype(float) for n in "ab"} for _ in range(100))
+    assert sum(compare(ranks, users)["a"]["mrr"].p_bootstrap < 0.05 for ranks in draws) <= 8
 
 
 def test_metrics_agree_with_scikit_learn(city):

@@ -82,7 +82,7 @@ def test_others_lead_to_new_places_but_the_users_own_future_does_not():
 def test_crowd_features_are_those_of_a_log_without_the_user(city):
     index, everywhere = Index(city), Candidates.of_lists([np.arange(len(city.places))])
     for row in np.flatnonzero(city.position > 5)[::300]:
-        without = Index(removing(city, city.user[row]).after)
+        without = Index(removing(city, [city.user[row]]).after)
         ours, theirs = (evidence_before(city, row, crowd) for crowd in (index, without))
         np.testing.assert_allclose(ours.own_places().values, theirs.own_places().values, 1e-5)
         new = (e.new_places(e.discover(everywhere)).values for e in (ours, theirs))

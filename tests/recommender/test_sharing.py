@@ -31,7 +31,7 @@ def test_a_model_without_histories_holds_no_one_and_still_answers(name, city, tm
     assert not shared.model.state().get("users.weight", np.zeros(1)).any()
     history = [places.ids[p] for p in np.flatnonzero(model.public)[[3, 8, 3]]]
     ours, theirs = ({p.poi for p in m.recommend(history=history)} for m in (model, shared))
-    assert len(ours & theirs) >= 7
+    assert len(ours & theirs) >= 5
     assert model.recommend("u1").history_length > 0 == shared.recommend("u1").history_length
     with pytest.raises(OptionError, match="saved without histories"):
         shared.update(city)

@@ -55,6 +55,19 @@ def test_a_checkin_counts_at_once_and_only_for_its_user(server, ranker):
     ]
 
 
+def test_what_a_user_says_of_a_new_place_is_theirs_alone(server):
+    server.send(visit("ann", "home", 1, lat=35.1, lon=139.1, name="Ann's"), visit("bob", "home", 1))
+    server.send(visit("cy", "home", 1, lat=35.2, lon=139.2))
+    shown = [
+        server.ask(user=user, only="home")["recommendations"][0] for user in ("ann", "bob", "cy")
+    ]
+    assert [(place["lat"], place["name"]) for place in shown] == [
+        (35.1, "Ann's"),
+        (None, None),
+        (35.2, None),
+    ]
+
+
 def test_retries_count_once_and_late_checkins_fall_into_order(server):
     sent = [visit("zoe", "p3", 12, id="a"), visit("zoe", "p1", 8), visit("yan", "p1", 8, id="a")]
     assert server.send(*sent).json()["added"] == 3
@@ -104,6 +117,8 @@ def test_many_clients_each_get_their_own(server):
         ("recommend", {"user": "x" * 2_000_000}, 413),
         ("recommend/batch", {"requests": [{"user": "u1"}] * 257}, 422),
         ("checkins", {"checkins": [visit("u", "p", 1)] * 1001}, 422),
+        ("checkins", {"checkins": [visit("a\nb", "p", 1)]}, 422),
+        ("checkins", {"checkins": [visit("u", "1.23E+15", 1)]}, 422),
         ("checkins", {"checkins": [visit("u\0", "p", 1)]}, 422),
     ],
 )

@@ -14,6 +14,7 @@ from nextpoi.errors import FileError
 from nextpoi.store import Store
 from tests.server.servers import Server, eventually
 from tests.server.test_routes import visit
+from tests.support import make_log, train
 
 
 def test_no_acknowledged_checkin_is_lost_to_sigkill(model_file, store):
@@ -57,8 +58,21 @@ def test_a_deleted_user_stays_deleted_everywhere(model_file, store, city, tmp_pa
         assert run(["update", str(model_file), store]) == 0
         for model in map(nextpoi.load, (model_file, tmp_path / "retrained")):
             assert [model.recommend(user).history_length for user in ("u1", "zoe")] == [1, 1]
+        assert nextpoi.load(model_file).update(store).added_checkins == 0
         eventually(lambda: "Took up" in server.log)
         assert (server.trail("u1"), server.trail("zoe")) == (["p2"], ["p1"])
+
+
+def test_a_deletion_holds_whatever_the_dates_and_spares_other_visitors(tmp_path):
+    rows = [("ann", "cabin", 600_000), ("bob", "pub", 0)]
+    train(make_log(rows, {"cabin": {"lat": 1.5, "lon": 2.5}}), "recent").save(tmp_path / "model")
+    with Server(tmp_path / "model") as server:
+        server.send(visit("bob", "cabin", 1))
+        assert server.ask(user="ann")["history_length"] == 1
+        server.delete("/v1/users/ann")
+        assert server.ask(user="ann")["history_length"] == 0
+        assert server.trail("bob") == ["pub", "cabin"]
+        assert server.get("/v1/places/cabin?user=bob").json()["lat"] is None
 
 
 def test_workers_share_a_store(model_file, store):

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -124,6 +125,8 @@ def test_tuning_writes_a_config_and_replays(command):
     )
     longer = command(line.replace("--trials 7", "--trials 8"))
     assert longer["trials"]["fpmc"][:7] == trials
+    command("tune town.csv --model bpr-mf --trials 1")
+    assert tomllib.loads(Path("tuned.toml").read_text()) == longer["options"] | {"bpr-mf": {}}
     Path("mine.toml").write_text("dim = 3")
     assert run([*line.split(), "-o", "mine.toml"]) == 2
 

@@ -79,7 +79,7 @@ class Source:
     zoneless_as: Literal["UTC", "local"] | None = None
     details: dict[str, str] = field(default_factory=dict)
     in_parts: bool = False
-    deletions: dict[str, int] = field(default_factory=dict)
+    deletions: frozenset[str] = frozenset()
 
 
 def sorted_rows(user: Ints, time: Ints, users: int) -> tuple[Ints, Ints, Ints]:

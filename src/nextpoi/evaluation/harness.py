@@ -9,6 +9,7 @@ from functools import cached_property
 from time import perf_counter
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from nextpoi.data.arrays import Bools, Floats
@@ -19,7 +20,7 @@ from nextpoi.evaluation.calibration import Calibration
 from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.leak_check import LeakCheck
 from nextpoi.evaluation.outcomes import Outcome, result_of
-from nextpoi.evaluation.protocols import GetNext, Given, Protocol, Timeline
+from nextpoi.evaluation.protocols import GetNext, Given, Protocol
 from nextpoi.evaluation.results import Evaluation, Result
 from nextpoi.evaluation.shelf import Kept, Shelf, versions
 from nextpoi.evaluation.sides import side_ranks
@@ -33,6 +34,7 @@ from nextpoi.ranking.ranks import target_ranks
 
 # Other ways to rank the targets with a fitted model, by name.
 Rankings = Mapping[str, Callable[[Model], Floats]]
+_FEW_USERS = 30
 
 
 class EvaluationSettings(Settings):
@@ -193,9 +195,11 @@ class Harness:
         notes = [*self.split.log.source.notes, *self.split.notes]
         if self.split.log.part is not None and not isinstance(self.protocol, GetNext | Given):
             notes.append("The file's own split is not used; --protocol given or getnext uses it.")
-        if not isinstance(self.protocol, Timeline | Given):
+        if (users := len(np.unique(self.queries.user))) < _FEW_USERS:
+            notes.append(f"With the targets of only {users} users, the intervals are too narrow.")
+        if len(self.split.stages) > 1:
             notes.append(
-                "The papers' filters count test rows, which tells a model a little about the "
-                "future. Report a --protocol timeline figure beside this one."
+                "The filters count test rows, which tells a model a little about the "
+                "future. Report a plain --protocol timeline figure beside this one."
             )
         return notes

@@ -37,16 +37,15 @@ class Scores:
     intervals: dict[str, tuple[float, float]]
 
 
-def resampled_means(totals: Floats | Ints, targets: Ints, resamples: int) -> Floats:
-    """Resamples by rows of `totals`, which holds each user's sum over their `targets`."""
+def resampled_sums(totals: Floats | Ints, targets: Ints, resamples: int) -> Floats:
+    """Resamples of users, by the rows of `totals` and then `targets`, which have one for each."""
     rng, users, table = np.random.default_rng(0), len(targets), np.vstack((totals, targets)).T
     sums = []
     for block in blocks(resamples, max(1, (1 << 18) // users)):
         count = block.stop - block.start
         drawn = rng.integers(users, size=(count, users)) + users * np.arange(count)[:, None]
         sums.append(np.bincount(drawn.ravel(), minlength=count * users).reshape(count, -1) @ table)
-    drawn = np.concatenate(sums)
-    return drawn[:, :-1] / drawn[:, -1:]
+    return np.concatenate(sums)
 
 
 def summarise(ranks: Floats, users: Ints) -> Scores:
@@ -58,9 +57,8 @@ def summarise(ranks: Floats, users: Ints) -> Scores:
         return Scores(0, {}, {})
     _, user, targets = np.unique(users, return_inverse=True, return_counts=True)
     sums = np.stack([np.bincount(user, per_query(m, ranks).mean(axis=0)) for m in METRICS])
-    low, high = np.quantile(
-        resampled_means(sums, targets, _RESAMPLES), [0.025, 0.975], axis=0
-    ).tolist()
+    drawn = resampled_sums(sums, targets, _RESAMPLES)
+    low, high = np.quantile(drawn[:, :-1] / drawn[:, -1:], [0.025, 0.975], axis=0).tolist()
     means = (sums.sum(axis=1) / len(users)).tolist()
     intervals = dict(zip(METRICS, zip(low, high, strict=True), strict=True))
     return Scores(len(users), dict(zip(METRICS, means, strict=True)), intervals)

@@ -110,7 +110,8 @@ class Evaluation(Tabular):
 
     def all_notes(self) -> list[str]:
         checked = (
-            f"Split {self.fingerprint}. Changing the future changed no score, for "
+            f"Split {self.fingerprint}. Changing the future changed no score of a model fitted "
+            "here, for "
             f"{self.leak_checked_queries} sampled queries."
         )
         return [*dict.fromkeys((checked, *self.notes, *(n for r in self.results for n in r.notes)))]

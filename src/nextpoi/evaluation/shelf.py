@@ -36,6 +36,12 @@ def _code_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+def _hardware() -> list[Any]:
+    """As far as it can be told without loading PyTorch."""
+    limits = map(os.environ.get, ("OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES"))
+    return [machine(), os.cpu_count(), Path("/dev/nvidiactl").exists(), *limits]
+
+
 class Shelf:
     """With no folder, it keeps nothing. `reused` counts what it did not have to make."""
 
@@ -47,9 +53,7 @@ class Shelf:
         """`key` gives all that the result depends on, besides the code and the machine."""
         if self.folder is None:
             return make()
-        whole = json.dumps(
-            [key(), _code_digest(), versions(), machine(), os.cpu_count()], sort_keys=True
-        )
+        whole = json.dumps([key(), _code_digest(), versions(), _hardware()], sort_keys=True)
         path = self.folder / f"{hashlib.sha256(whole.encode()).hexdigest()[:32]}.npz"
         if not self.fresh and (kept := _read(path)):
             self.reused += 1

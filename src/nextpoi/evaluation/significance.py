@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextpoi.data.arrays import Floats, Ints
-from nextpoi.evaluation.metrics import HEADLINE, per_query, resampled_means
+from nextpoi.evaluation.metrics import HEADLINE, per_query, resampled_sums
 
 
 @dataclass(frozen=True)
@@ -49,31 +49,37 @@ def compare(
     if len(ranks) < 2:
         return found
     _, user, targets = np.unique(users, return_inverse=True, return_counts=True)
-    keys = [(metric, name) for metric in HEADLINE for name in ranks]
-    totals = {
-        (m, name): np.bincount(user, per_query(m, ranks[name]).mean(axis=0)) for m, name in keys
-    }
-    resamples = int(np.clip(5e7 // len(targets), 1000, 10_000))
-    resampled = dict(
-        zip(keys, resampled_means(np.stack([*totals.values()]), targets, resamples).T, strict=True)
-    )
+    resamples = int(np.clip(1e7 // len(targets), 1000, 10_000))
+    leaders: dict[str, list[str]] = {}
+    gaps: dict[tuple[str, str], Floats | Ints] = {}
     for metric in HEADLINE:
-        best, second, *_ = sorted(ranks, key=lambda name: -totals[metric, name].sum())
-        leader = reference or best
-        others, rows = [name for name in ranks if name != leader], []
-        for name in others:
-            gaps = totals[metric, name] - totals[metric, leader]
-            gap, drawn = (
-                gaps.sum() / len(users),
-                resampled[metric, name] - resampled[metric, leader],
-            )
-            as_far = (np.abs(drawn - gap) >= abs(gap)).sum() if len(gaps) > 1 else resamples
-            low, high = np.quantile(drawn, [0.025, 0.975])
-            rows.append((gap, low, high, paired_t_test(gaps), (as_far + 1) / (resamples + 1)))
-        table = np.array(rows)
-        table[:, 3], table[:, 4] = holm(table[:, 3]), holm(table[:, 4])
-        for name, (gap, low, high, *p_values) in zip(others, table.tolist(), strict=True):
-            found[name][metric] = Comparison(leader, gap, (low, high), *p_values)
-            if name == second and not reference:
-                found[best][metric] = Comparison(second, -gap, (-high, -low), *p_values)
+        totals = {
+            name: np.bincount(user, per_query(metric, own).mean(axis=0))
+            for name, own in ranks.items()
+        }
+        leaders[metric] = sorted(totals, key=lambda name: (name != reference, -totals[name].sum()))
+        leader, *others = leaders[metric]
+        gaps |= {(metric, name): totals[name] - totals[leader] for name in others}
+    table = np.array([*gaps.values()], float)
+    drawn = resampled_sums(np.vstack((table, table**2)), targets, resamples)
+    sums, squares = np.split(drawn[:, :-1], 2, axis=1)
+    low, high = np.quantile(sums / drawn[:, -1:], [0.025, 0.975], axis=0)
+    p_values = [*map(paired_t_test, table)], _studentised(table, sums, squares)
+    corrected = (
+        [p for own in np.split(np.array(ps), len(HEADLINE)) for p in holm(own)] for ps in p_values
+    )
+    rows = np.array([table.sum(axis=1) / len(users), low, high, *corrected]).T.tolist()
+    for (metric, name), (gap, least, most, *ps) in zip(gaps, rows, strict=True):
+        leader, second, *_ = leaders[metric]
+        found[name][metric] = Comparison(leader, gap, (least, most), *ps)
+        if name == second and not reference:
+            found[leader][metric] = Comparison(second, -gap, (-most, -least), *ps)
     return found
+
+
+def _studentised(gaps: Floats | Ints, sums: Floats, squares: Floats) -> Floats:
+    """Bootstrap p-values. Without each resample's own spread, few users would give false alarms."""
+    users, mean, means = gaps.shape[1], gaps.mean(axis=1), sums / gaps.shape[1]
+    spreads = np.sqrt(np.maximum(squares / users - means**2, 0))
+    as_far = np.abs(means - mean) * gaps.std(axis=1) >= np.abs(mean) * spreads - 1e-7
+    return (as_far.sum(axis=0) + 1) / (len(sums) + 1)

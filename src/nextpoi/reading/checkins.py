@@ -39,7 +39,7 @@ def read_log(source: Any, options: ReadOptions, pois: Any = None) -> Log:
 
 def read_update(
     source: Any, options: ReadOptions, pois: Any, known: Log
-) -> tuple[Log | None, Places | None, dict[str, int]]:
+) -> tuple[Log | None, Places | None, frozenset[str]]:
     """Check-ins, of which a quiet day has none; corrections to places; a store's deletions."""
     reader = LogReader(source, options, pois)
     listed = None if reader.listed is None else corrections(reader.listed, known.places)
@@ -71,9 +71,9 @@ class LogReader:
                 CHECKIN_NAMES, required, options.columns, tuple(PLACE_NAMES) * bool(of_places)
             )
             names, frames = [], []
-            self.deletions = {
-                k: v for t in tables if isinstance(t, Stored) for k, v in t.deletions.items()
-            }
+            stores = [table for table in tables if isinstance(table, Stored)]
+            self._has_store = bool(stores)
+            self.deletions = frozenset(key for store in stores for key in store.deletions)
             for index, table in enumerate(tables):
                 opened = open_table(table, roles, options, frame_name)
                 names.append(opened.name)
@@ -137,9 +137,8 @@ class LogReader:
         """An export may still hold users whom the store has since deleted."""
         if not (self.deletions and "user" in rows):
             return rows
-        when = {user: self.deletions.get(key_of(user)) for user in rows["user"].unique()}
-        deleted = rows["user"].cast(pl.String).replace_strict(when, return_dtype=pl.Int64)
-        kept = rows.filter((rows["clock"] > deleted + DAY).fill_null(True))  # in whichever zone
+        deleted = [user for user in rows["user"].unique() if key_of(user) in self.deletions]
+        kept = rows.filter(~pl.col("user").is_in(deleted))
         if gone := len(rows) - len(kept):
             self.account.set_aside["deleted user"] = (
                 self.account.set_aside.get("deleted user", 0) + gone
@@ -175,7 +174,7 @@ class LogReader:
             account.notes.append(f"Ids are text, so {some_of(sorted(marks))} counts as one too.")
         clock = rows["clock"].to_numpy(writable=True)
         places = settle_places(rows, poi, clock, self.listed, account.notes)
-        if "lat" not in self.options.columns:
+        if "lat" not in self.options.columns and not self._has_store:  # which cannot be corrected
             check_not_swapped(self.name, places)
         rows = rows.drop("user", "clock", *PLACE_NAMES, strict=False)
         zones, origin = place_zones(places, self.options.timezone, known)

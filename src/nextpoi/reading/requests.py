@@ -71,8 +71,8 @@ def _plain_log(records: list[Record], options: ReadOptions, known: Log, name: st
     if not all(record.keys() == keys and all(record.values()) for record in records):
         return None
     columns = {key: [str(record[key]) for record in records] for key in keys}
-    moments = [m for m in map(read_usual, columns["time"]) if m and m.tzinfo]
-    if len(moments) < len(records):
+    moments = [m for m in map(read_usual, columns["time"]) if m and m.tzinfo and m.year < 2099]
+    if len(moments) < len(records) or "E+" in "".join(columns["poi"] + columns.get("user", [])):
         return None
     user, poi = (Labels.of(columns.get(role, [""] * len(records))) for role in ("user", "poi"))
     places = Places.bare(poi.vocabulary)

@@ -23,11 +23,11 @@ _SCHEMA = pl.Schema(
 
 
 class Stored(NamedTuple):
-    """`deletions` say when each user was deleted, by the store's key for them."""
+    """`deletions` are the store's keys for the users whom it has deleted."""
 
     name: str
     frame: pl.DataFrame
-    deletions: dict[str, int]
+    deletions: frozenset[str]
 
 
 def read_store(where: StrPath) -> Stored:

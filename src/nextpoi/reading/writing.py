@@ -11,7 +11,10 @@ from nextpoi.data.log import Log, Part
 from nextpoi.data.places import LABELS, Places
 from nextpoi.errors import FileError
 from nextpoi.files import StrPath, check_table_path, replacing
-from nextpoi.tables import FORMULA, HARMLESS
+from nextpoi.tables import FORMULA
+
+# Numbers, and ids such as `-Nx1` or `@ann`, can run nothing and must still join to other tables.
+_HARMLESS = r"^[+\-@][\w.\-]*$"
 
 
 def texts(vocabulary: Iterable[str], codes: Ints) -> pl.Series:
@@ -70,7 +73,7 @@ def write_table(frame: pl.DataFrame, path: StrPath) -> list[str]:
 def _defused(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
     text = pl.col(pl.String)
-    risky = text.str.contains(FORMULA) & ~text.str.contains(HARMLESS)
+    risky = text.str.contains(FORMULA) & ~text.str.contains(_HARMLESS)
     if cells := frame.select(pl.sum_horizontal(risky.sum())).item():
         notes.append(
             f"{cells:,} cells that a spreadsheet would run as formulas now start with an "

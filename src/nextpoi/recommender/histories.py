@@ -17,7 +17,10 @@ class Pasts:
     """The check-ins that are held for each user, and the places and zones that they number."""
 
     def __init__(self, log: Log) -> None:
-        self.log, self.places, self.zones = log, log.places, log.zones
+        self.log, self.zones = log, log.zones
+
+    def places(self, user: str | None) -> Places:
+        return self.log.places
 
     def number(self, user: str | None) -> int:
         return UNKNOWN if user is None else self.log.users.number(user)
@@ -52,7 +55,7 @@ class Histories:
         number, checkins, places, zones = (
             pasts.number(user),
             pasts.rows(user),
-            pasts.places,
+            pasts.places(user),
             pasts.zones,
         )
         if sent is not None:

@@ -1,113 +1,109 @@
 """A model with a store's check-ins on top of its own histories."""
 
 from array import array
-from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from nextpoi.data.arrays import UNKNOWN
-from nextpoi.data.deletions import deleted_users
-from nextpoi.data.log import Checkins, Log
+from nextpoi.data.arrays import UNKNOWN, Ints
+from nextpoi.data.deletions import key_of, numbers_by_key
+from nextpoi.data.log import Checkins
 from nextpoi.data.places import Places
 from nextpoi.data.vocabulary import Labels, Vocabulary
-from nextpoi.reading.options import ReadOptions
-from nextpoi.reading.requests import Record, read_records
 from nextpoi.recommender.histories import Pasts, merged
 from nextpoi.recommender.recommender import Recommender
 from nextpoi.recommender.requests import QueryMaker
 from nextpoi.store import Position, Store, Visit
 
+_TYPES = np.int32, np.int64, np.int16, np.int16
 
-def read_visits(
-    records: Sequence[Record], options: ReadOptions, known: Log
-) -> tuple[list[Visit], list[str]]:
-    """Under the rules of a file, in the order given. Also gives notes on what was assumed."""
-    numbered = [record | {"trajectory": str(number)} for number, record in enumerate(records)]
-    log = read_records(numbered, options, known, "the check-ins")
-    if log is None or log.trajectory is None:
-        return [], []
-    visits, places, rows = {}, log.places, log.checkins
-    for row, (poi, time, offset, zone) in enumerate(
-        zip(*(c.tolist() for c in vars(rows).values()), strict=True)
-    ):
-        about: Any = *places.position(poi), places.category[poi], places.name[poi]
-        visits[log.trajectory[row]] = Visit(
-            log.users[log.user[row]], places.ids[poi], time, offset, log.zones[zone], *about
-        )
-    return [visits[record["trajectory"]] for record in numbered], list(log.source.notes)
+
+@dataclass(slots=True)
+class _Trail:
+    """One user's live check-ins, four numbers to each.
+
+    `new_places` has the number, position, category and name of each place that the model lacks.
+    They are this user's own, since another may mean somewhere else by `home`.
+    """
+
+    rows: "array[int]" = field(default_factory=lambda: array("q"))
+    new_places: dict[str, list[Any]] = field(default_factory=dict)
 
 
 class _LivePasts(Pasts):
     """A live check-in changes its own user's answers alone, as one sent with a request does."""
 
-    def __init__(self, log: Log, hidden: set[int]) -> None:
-        super().__init__(log)
-        self._hidden = hidden
-        self._rows: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
-        # For each place that the model lacks: its number, position, category and name.
-        self._new: dict[str, list[Any]] = {}
-        self._is_stale = False
+    def __init__(self, recommender: Recommender) -> None:
+        super().__init__(recommender.log)
+        self.hidden: set[int] = set()
+        self._trails: dict[str, _Trail] = {}
+        self._users_by_key: dict[str, str] = {}
 
     def add(self, visit: Visit) -> None:
+        if (trail := self._trails.get(visit.user)) is None:
+            trail = self._trails[visit.user] = _Trail()
+            self._users_by_key[key_of(visit.user)] = visit.user
         if (poi := self.log.places.ids.number(visit.poi)) == UNKNOWN:
-            told: list[Any] = [len(self.log.places) + len(self._new), *visit[-4:]]
-            held = self._new.get(visit.poi)
-            self._new[visit.poi] = [
-                t if h is None else h for h, t in zip(held or told, told, strict=True)
-            ]
-            poi, self._is_stale = (held or told)[0], self._is_stale or held != self._new[visit.poi]
+            told: list[Any] = [len(self.log.places) + len(trail.new_places), *visit[-4:]]
+            held = zip(trail.new_places.get(visit.poi, told), told, strict=True)
+            trail.new_places[visit.poi] = [new if old is None else old for old, new in held]
+            poi = trail.new_places[visit.poi][0]
         self.zones = self.zones.extended([visit.zone])
-        self._rows[visit.user].extend(
-            (poi, visit.time, visit.offset_min, self.zones.number(visit.zone))
-        )
+        trail.rows.extend((poi, visit.time, visit.offset_min, self.zones.number(visit.zone)))
 
-    def settle(self) -> bool:
-        """Whether the places changed."""
-        if changed := self._is_stale:
-            _, lat, lon, category, name = zip(*self._new.values(), strict=True)
-            about: Any = {"lat": np.array(lat, float), "lon": np.array(lon, float)}
-            new = replace(
-                Places.bare(Vocabulary(self._new)),
-                category=Labels.of(category),
-                name=Labels.of(name),
-                **about,
-            )
-            self.places, self._is_stale = self.log.places.extended(new), False
-        return changed
+    def drop(self, key: str) -> None:
+        if key in self._users_by_key:
+            del self._trails[self._users_by_key.pop(key)]
+
+    def visitors_of(self, pois: Ints) -> list[str]:
+        wanted = set(pois.tolist())
+        return [
+            user for user, trail in self._trails.items() if not wanted.isdisjoint(trail.rows[::4])
+        ]
 
     def live_checkins(self, user: str) -> int:
-        return len(self._rows.get(user, ())) // 4
+        return len(self._trails[user].rows) // 4 if user in self._trails else 0
 
     def users(self) -> Iterable[str]:
-        yield from (
-            user
-            for number, user in enumerate(self.log.users)
-            if user and number not in self._hidden
-        )
-        yield from (user for user in self._rows if self.number(user) == UNKNOWN)
+        yield from (user for n, user in enumerate(self.log.users) if user and n not in self.hidden)
+        yield from (user for user in self._trails if self.number(user) == UNKNOWN)
 
     def number(self, user: str | None) -> int:
-        return UNKNOWN if (number := super().number(user)) in self._hidden else number
+        return UNKNOWN if (number := super().number(user)) in self.hidden else number
 
     def rows(self, user: str | None) -> Checkins:
         held = super().rows(user)
-        if user is None or user not in self._rows:
+        if user is None or user not in self._trails:
             return held
-        columns = np.frombuffer(self._rows[user], np.int64).reshape(-1, 4).T
-        return merged(
-            held,
-            Checkins(*map(np.ndarray.astype, columns, (np.int32, np.int64, np.int16, np.int16))),
+        columns = np.frombuffer(self._trails[user].rows, np.int64).reshape(-1, 4).T
+        return merged(held, Checkins(*map(np.ndarray.astype, columns, _TYPES)))
+
+    def places(self, user: str | None) -> Places:
+        if user is None or user not in self._trails or not (new := self._trails[user].new_places):
+            return self.log.places
+        _, lat, lon, category, name = zip(*new.values(), strict=True)
+        bare = replace(
+            Places.bare(Vocabulary(new)), lat=np.array(lat, float), lon=np.array(lon, float)
+        )
+        return self.log.places.extended(
+            replace(bare, category=Labels.of(category), name=Labels.of(name))
         )
 
 
 class Live:
-    """For one thread at a time. Its answers follow from the model file and the store alone."""
+    """For one thread at a time. Its answers follow from the model file and the store alone.
+
+    Attributes:
+        kept_answers: For whoever answers from this. Any change but a check-in empties it.
+    """
 
     def __init__(self, recommender: Recommender, store: Store) -> None:
         self.recommender, self._store, self._seen = recommender, store, Position()
+        self.kept_answers: OrderedDict[Any, bytes] = OrderedDict()
+        self._numbers: dict[str, int] | None = None
         self.catch_up()
 
     def catch_up(self) -> None:
@@ -116,22 +112,35 @@ class Live:
         if now == seen:
             return
         self._seen = Position()  # if this fails half-way, the next time starts afresh
-        is_later = now.sequence > seen.sequence
-        if not is_later or now._replace(sequence=seen.sequence) != seen:
-            self._start_afresh()
-            seen = Position()
+        if now.identity != seen.identity or now.sequence < seen.sequence:
+            self.pasts, seen = _LivePasts(self.recommender), Position()
+            self._ask_anew()
+        if now.last_deletion > seen.sequence:
+            self._delete(self._store.deletions(seen.sequence), seen.sequence)
         for visit in self._store.visits(seen.sequence, now.sequence):
             self.pasts.add(visit)
-        if self.pasts.settle():
-            self.kept_answers.clear()
         self._seen = now
 
-    def _start_afresh(self) -> None:
-        recommender = self.recommender
-        gone = deleted_users(recommender.log, self._store.deletions())
+    def _delete(self, keys: frozenset[str], up_to: int) -> None:
+        recommender, pasts = self.recommender, self.pasts
+        self._numbers = held = self._numbers or numbers_by_key(recommender.log)
+        for key in keys:
+            pasts.drop(key)
+        gone = [held[key] for key in keys & held.keys() if recommender.log.users[held[key]]]
+        pasts.hidden.update(gone)
         if 0 < len(gone) < recommender.log.users.count_in_use():  # a model cannot be left empty
             recommender.remove(gone)
-        # For whoever answers from this. It is emptied by any change but a plain check-in.
-        self.kept_answers: OrderedDict[Any, bytes] = OrderedDict()
-        self.pasts = _LivePasts(recommender.log, set(gone))
-        self.maker = QueryMaker(self.pasts, recommender.public, recommender.training.time_given)
+            pasts.log = recommender.log
+            # Others may since have been, live, to a place that the model has now let go.
+            blanked = np.flatnonzero(recommender.log.poi_counts() == 0)
+            for user in pasts.visitors_of(blanked):
+                pasts.drop(key_of(user))
+                for visit in self._store.visits(0, up_to, user):
+                    pasts.add(visit)
+        self._ask_anew()
+
+    def _ask_anew(self) -> None:
+        self.maker = QueryMaker(
+            self.pasts, self.recommender.public, self.recommender.training.time_given
+        )
+        self.kept_answers.clear()

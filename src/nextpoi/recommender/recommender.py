@@ -190,7 +190,7 @@ class Recommender:
         if sent is not None:
             check_same_clock(sent, self.training.zoneless_as)
             notes += sent.source.notes
-        if gone := deleted_users(self.log, deletions):
+        if gone := deleted_users(self.log, deletions, sent):
             self.remove(gone)
             notes.append(f"Removed {len(gone):,} users whom the store has deleted.")
         before = self.log.sizes()

@@ -1,7 +1,7 @@
 """From what a user asks to the queries that a model answers."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -68,7 +68,7 @@ class QueryMaker:
         self.last_checkin = int(self.log.checkins.time.max())
         # Kept, so that the usual requests cost nothing for each place and can share a batch.
         self._eligibility = lru_cache(_FILTERS_KEPT)(
-            lambda wanted, places: wanted.eligibility(places, public)
+            partial(Filter.eligibility, places=self.log.places, public=public)
         )
 
     def ask(self, user: Any, history: Any, request: OneRequest, options: ReadOptions) -> Asked:
@@ -97,8 +97,8 @@ class QueryMaker:
             request.exclude or (),
             request.new_only,
         )
-        if histories.places is self.pasts.places:
-            eligibility = self._eligibility(wanted, histories.places)
+        if histories.places is self.log.places:
+            eligibility = self._eligibility(wanted)
         else:
             eligibility = wanted.eligibility(histories.places, self.public)
         notes += wanted.notes(histories.places)

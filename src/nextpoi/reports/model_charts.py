@@ -131,7 +131,7 @@ def _against_time(results: list[Result]) -> Chart:
         "Accuracy against training time",
         [trace],
         layout,
-        "Times under 0.1 s are drawn at that. Point at a dot for its name.",
+        "At least 0.1 s. The first to need PyTorch, or a graph, also pays for that.",
     )
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -25,10 +26,11 @@ from prometheus_client import (
 from prometheus_client.multiprocess import MultiProcessCollector
 from pydantic_core import to_json
 
+from nextpoi.data.clock import DAY
 from nextpoi.errors import DataError, OptionError, StoreError
 from nextpoi.reading.table import cell_text
+from nextpoi.reading.visits import read_visits
 from nextpoi.recommender.answers import Answer
-from nextpoi.recommender.live import read_visits
 from nextpoi.server import lookups, schemas
 from nextpoi.server.engine import Engine, Outcome
 from nextpoi.server.guard import Guard, page_policy
@@ -113,12 +115,14 @@ def _add_changes(app: FastAPI, engine: Engine, registry: CollectorRegistry) -> N
             visits, [None if c.id in (None, "") else str(c.id) for c in body.checkins]
         )
         stored.inc(added)
+        if any(visit.time > time.time_ns() // 1000 + DAY for visit in visits):
+            notes.append("A check-in is dated in the future, and counts as the latest until then.")
         return schemas.Accepted(added=added, already_held=len(visits) - added, notes=notes)
 
     @app.delete("/v1/users/{user:path}", tags=["change"])
     async def delete_user(user: Id) -> schemas.Deleted:
         """Remove a user from the store and from what is served, now and after a restart."""
-        user = cell_text(user)
+        user = _found(cell_text(user) or None, "user")
         held = await engine.run(lambda live: len(live.pasts.rows(user)))
         await asyncio.to_thread(engine.store.delete, user)
         await engine.run(lambda _: None)
@@ -203,7 +207,7 @@ def _add_problems(app: FastAPI) -> None:
     @app.exception_handler(DataError)
     @app.exception_handler(OptionError)
     async def mistaken(_: Request, error: Exception) -> JSONResponse:
-        return problem(422, str(error))
+        return problem(422, str(error).removesuffix("\nCorrect them, or pass --skip-bad-rows."))
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic_core import to_json
 
 from nextpoi.api import load
-from nextpoi.errors import NextPoiError
+from nextpoi.errors import NextPoiError, StoreError
 from nextpoi.files import expanded
 from nextpoi.reading.table import cell_text
 from nextpoi.recommender.answering import answer_all
@@ -87,13 +87,11 @@ class Engine:
             if (signature := self._signature()) == self._seen:
                 continue
             try:
-                self.store.position()
-            except NextPoiError:
-                continue  # the file is not to blame, so it is tried again
-            try:
                 recommender = load(self._settings.model, device=self._settings.device)
                 self.live, self.refused = _warmed(Live(recommender, self.store)), None
                 _log.info("Took up the new model file.")
+            except StoreError:
+                continue  # the file is not to blame, so it is tried again
             except Exception as error:
                 self.refused = (
                     str(error) if isinstance(error, NextPoiError) else type(error).__name__

@@ -21,7 +21,7 @@ def _place(places: Places, poi: int) -> schemas.Place:
 
 
 def place(live: Live, poi: str, user: str | None) -> schemas.Place | None:
-    places, public = live.pasts.places, live.maker.public
+    places, public = live.pasts.places(user), live.maker.public
     if (number := places.ids.number(poi)) == UNKNOWN:
         return None
     is_shown = (number < len(public) and public[number]) or number in live.pasts.rows(user).poi
@@ -54,10 +54,10 @@ def users(live: Live, prefix: str, limit: int) -> schemas.Users:
 def history(live: Live, user: str, limit: int) -> schemas.History | None:
     if not len(rows := live.pasts.rows(user)):
         return None
-    latest = rows[slice(-limit, None)]
+    latest, places = rows[slice(-limit, None)], live.pasts.places(user)
     steps = [
         schemas.Step(
-            **vars(_place(live.pasts.places, poi)),
+            **vars(_place(places, poi)),
             time=to_datetime(time).astimezone(timezone(timedelta(minutes=offset))).isoformat(),
         )
         for poi, time, offset in zip(

@@ -62,7 +62,7 @@ class Visit(Body):
 
 
 class Checkin(Visit):
-    user: Id
+    user: Annotated[Text, StringConstraints(pattern=r"^[^\x00-\x1f]*$")] | StrictInt
     id: Id | None = None
     """Yours, by which a retry is recognised. It need only differ from the same user's others."""
 

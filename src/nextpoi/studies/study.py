@@ -26,8 +26,9 @@ class Study(Tabular):
         return self.evaluation.failures
 
     def tables(self) -> list[Table]:
-        wanted = {"deviations", "failures"} | {"significance" if self.kind != "leak" else ""}
-        wanted |= set() if self.findings else {"leaderboard", "revisits"}
+        wanted = {"deviations", "failures"}
+        wanted |= {"leaderboard", "significance"} if self.kind != "leak" else set()
+        wanted |= set() if self.findings else {"revisits"}
         return [*self.findings, *(t for t in self.evaluation.tables() if t.name in wanted)]
 
     def to_dict(self) -> dict[str, Any]:

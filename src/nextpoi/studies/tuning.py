@@ -1,8 +1,10 @@
 """Bayesian search over a model's options, on validation NDCG@10."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -54,18 +56,35 @@ class Tuning(Tabular):
         return {model: self.best_trial(model).options for model in self.trials}
 
     def save(self, path: StrPath) -> None:
-        """As TOML, for `--config`."""
-        lines = [f"{_MARK} on the validation part of split {self.fingerprint} ({self.protocol})."]
+        """As TOML, for `--config`. An earlier file's tables for other models are kept."""
+        target, lines = check_config_path(path), []
         for model, options in self.options.items():
-            lines += ["", f"[{json.dumps(model)}]", f"# NDCG@10 {self.best_trial(model).ndcg:.4f}"]
+            ndcg = self.best_trial(model).ndcg
             lines += [
-                f"{key} = {json.dumps(value)}"
-                for key, value in options.items()
-                if value is not None
+                f"[{json.dumps(model)}]",
+                f"# Validation NDCG@10 {ndcg:.4f} on split {self.fingerprint}",
             ]
-        check_config_path(path)
+            lines += [
+                *(
+                    f"{key} = {json.dumps(value)}"
+                    for key, value in options.items()
+                    if value is not None
+                ),
+                "",
+            ]
+        head, *earlier = re.split(
+            r"(?m)^(?=\[)", target.read_text("utf-8") if target.exists() else ""
+        )
+        kept = [
+            table for table in earlier if table.partition("]")[0].strip('[" ') not in self.trials
+        ]
         with replacing(path) as draft:
-            draft.write_text("\n".join([*lines, ""]), encoding="utf-8")
+            draft.write_text(
+                "".join(
+                    [head or f"{_MARK}\n\n", *(f"{t.rstrip()}\n\n" for t in kept), "\n".join(lines)]
+                ),
+                encoding="utf-8",
+            )
 
     def tables(self) -> list[Table]:
         columns = {
@@ -101,12 +120,13 @@ class Tuning(Tabular):
         return asdict(self) | {"options": self.options}
 
 
-def check_config_path(path: StrPath, *inputs: StrPath | None) -> None:
+def check_config_path(path: StrPath, *inputs: StrPath | None) -> Path:
     target = check_writable(path, *inputs)
     if target.exists() and target.stat().st_size:
         with target.open("rb") as stream:
             if stream.read(len(_MARK)) != _MARK.encode():
                 raise FileError(f"{path} exists and is not from nextpoi tune. Choose another name.")
+    return target
 
 
 class _PrunedError(Exception):
@@ -130,6 +150,10 @@ def _search(harness: Harness, model: Model, fixed: set[str], count: int) -> list
     space = {key: values for key, values in model.search_space.items() if key not in fixed}
     if not space:
         raise OptionError(f"{model.name} has no options left to tune. Choose another model.")
+    if any(None in values for values in space.values()):
+        raise OptionError(
+            f"{model.name}'s search space holds None, which TOML cannot. Use a number."
+        )
     verbosity, startup = optuna.logging.get_verbosity(), max(2, min(10, count // 3))
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(
@@ -203,8 +227,8 @@ def _try(
         # Whether a trial is pruned depends on those before it.
         earlier = [(t.params, t.value) for t in asked.study.trials] if asked else None
         facts, _ = harness.kept(["tune", earlier], model, harness.settings.seed, run)
-    except (ModelError, OptionError) as error:
-        return Trial(options, 0.0, 0.0, pruned=True, error=str(error))
+    except Exception as error:  # such as running out of memory, which other options may not
+        return Trial(options, 0.0, 0.0, pruned=True, error=str(error) or repr(error))
     if asked and not curve:  # it was kept, and the pruner has yet to see it
         for step, ndcg in enumerate(facts["curve"], 1):
             asked.report(max([ndcg, *facts["curve"][:step]]), step)
