@@ -94,9 +94,10 @@ class _Dots(torch.autograd.Function):
         return pairs.run(kernels.dots, pairs.columns.shape, owners, table)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor]:
-        owners, table = ctx.saved_tensors
-        by_owners = ctx.pairs.run(kernels.sums, owners.shape, gradient, table)
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor | None, Tensor]:
+        (owners, table), by_owners = ctx.saved_tensors, None
+        if ctx.needs_input_grad[1]:
+            by_owners = ctx.pairs.run(kernels.sums, owners.shape, gradient, table)
         return None, by_owners, ctx.pairs.run(kernels.spread, table.shape, gradient, owners)
 
 

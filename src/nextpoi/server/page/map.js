@@ -63,7 +63,7 @@ export class PlaceMap {
       return [sorted[cut], sorted.at(-1 - cut)];
     });
     const { clientWidth: width, clientHeight: height } = this.box;
-    const world = Math.min((width * 0.76) / (right - left), (height * 0.7) / (bottom - top), TILE * 2 ** 16);
+    const world = Math.min((width * 0.76) / (right - left), Math.min(height * 0.7, height - 150) / (bottom - top), TILE * 2 ** 16);
     this.#view = { x: (left + right) / 2, y: (top + bottom) / 2, world: Math.max(world, SMALLEST_WORLD) };
     this.redraw();
   }

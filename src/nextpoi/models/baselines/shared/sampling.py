@@ -59,7 +59,9 @@ def squared_norms(table: Tensor, numbers: Ints) -> Tensor:
     uses = np.bincount(numbers[:, 0], minlength=len(table)).astype(np.float32)
     uses += np.bincount(numbers[:, 1:].ravel(), minlength=len(table)) / max(1, numbers.shape[1] - 1)
     used = Pairs(starts_of(uses > 0), np.flatnonzero(uses))
-    return like(uses[used.columns] / len(numbers), table) @ used.dots(table, table)
+    # Both factors have the same gradient, and each would fill a whole table with it.
+    norms = like(uses[used.columns] / len(numbers), table) @ used.dots(table.detach(), table)
+    return 2 * norms - norms.detach()
 
 
 class Sampled(Baseline):
