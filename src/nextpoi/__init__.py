@@ -7,6 +7,8 @@ the libraries that read files.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nextpoi import cluster
+
 if TYPE_CHECKING:
     from nextpoi.api import load, read, regions, report, train, write
     from nextpoi.data.log import Log
@@ -35,6 +37,7 @@ __all__ = [
     "Recommender",
     "Run",
     "Shortlist",
+    "cluster",
     "evaluate",
     "load",
     "read",

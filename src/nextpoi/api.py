@@ -15,6 +15,7 @@ from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.writing import log_to_frame, write_table
 from nextpoi.recommender.recommender import Recommender
 from nextpoi.recommender.training import TrainSettings, train_on_everything
+from nextpoi.shelf import Shelf
 from nextpoi.studies.inspection import Inspection
 from nextpoi.studies.region_results import RegionAnalysis
 from nextpoi.studies.regions import RegionOptions, analyse_regions
@@ -76,6 +77,7 @@ def train(
     min_visitors: int = MIN_VISITORS,
     seed: int = 0,
     device: str = "auto",
+    keep: StrPath | None = None,
     progress: bool = True,
 ) -> Recommender:
     """Train a model on the whole log.
@@ -89,13 +91,14 @@ def train(
         min_visitors: A place with fewer visitors is offered only to them; 0 makes all public.
         seed: One seed on one machine gives one result.
         device: `auto`, `cpu` or `cuda`.
+        keep: A folder for checkpoints, from which the same call goes on after a stop.
         progress: Show progress and notes on standard error.
     """
     [fresh] = make_models([model], options)
     settings = TrainSettings(
         seed=seed, device=device, time_given=time_given, min_visitors=min_visitors
     )
-    return train_on_everything(fresh, as_log(log), settings, Progress(progress))
+    return train_on_everything(fresh, as_log(log), settings, Shelf(keep, Progress(progress)))
 
 
 def regions(log: Any, regions: int | None = None) -> RegionAnalysis:

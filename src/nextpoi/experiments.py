@@ -15,13 +15,13 @@ from nextpoi.evaluation.outside import RankedLists
 from nextpoi.evaluation.presets import preset_named
 from nextpoi.evaluation.protocols import make_protocol
 from nextpoi.evaluation.results import Evaluation
-from nextpoi.evaluation.shelf import Shelf
 from nextpoi.files import StrPath
 from nextpoi.models.contract import Model
 from nextpoi.models.registry import DEFAULT_MODEL, MODELS, make_models
 from nextpoi.progress import Progress
 from nextpoi.reading.ranked_lists import read_ranked_lists
 from nextpoi.reading.writing import log_to_frame
+from nextpoi.shelf import Shelf
 from nextpoi.studies import tuning
 from nextpoi.studies.efficiency import efficiency
 from nextpoi.studies.leak import leak

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from nextpoi import cluster
 from nextpoi.errors import FileError, OptionError
 
 StrPath = str | os.PathLike[str]
@@ -90,6 +91,8 @@ def replacing(path: StrPath) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nextpoi-") as folder:
             draft = Path(folder, target.name)
             yield draft
+            if not cluster.is_first():
+                return
             draft.chmod(0o600)
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())

@@ -7,6 +7,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
+from nextpoi import cluster
 from nextpoi.tables import printable
 
 
@@ -17,7 +18,7 @@ def plain(text: object, style: str = "") -> Text:
 
 class Progress:
     def __init__(self, show: bool = False) -> None:
-        self._console = Console(stderr=True, quiet=not show)
+        self._console = Console(stderr=True, quiet=not (show and cluster.is_first()))
 
     def say(self, line: str) -> None:
         self._console.print(plain(line, "dim"), soft_wrap=True)

@@ -3,9 +3,12 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from io import StringIO
 
 from cyclopts import App, CycloptsError, Parameter
 
+from nextpoi import cluster
 from nextpoi.cli import (
     change_commands,
     data_commands,
@@ -49,7 +52,8 @@ for position, command in enumerate(_COMMANDS):
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status: 2 for a mistake that the user can fix."""
     try:
-        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+        with cluster.joined(), redirect_stdout(sys.stdout if cluster.is_first() else StringIO()):
+            app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
         return _refuse(f"{error} Add --help to see the options.")
     except PartlyFailedError as error:

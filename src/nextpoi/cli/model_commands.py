@@ -10,6 +10,7 @@ from cyclopts import Parameter
 import nextpoi
 from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Training
+from nextpoi.files import cache_folder
 
 
 def train(
@@ -19,6 +20,7 @@ def train(
     output: Annotated[Path, Parameter(alias="-o")],
     model: str | None = None,
     min_visitors: int | None = None,
+    keep: Path | None = None,
     as_json: AsJson = False,
     training: Training | None = None,
     reading: LogReading | None = None,
@@ -32,6 +34,7 @@ def train(
         model: Which model. "nextpoi models" lists them and marks the default.
         min_visitors: A place with fewer visitors is offered only to them, and so is a home. The
             default is 3; 0 makes every place public.
+        keep: Where checkpoints are kept, to go on after a stop. By default ~/.cache/nextpoi.
     """
     from nextpoi.evaluation.tabulation import channel_weights
     from nextpoi.recommender.model_file import check_model_path  # loads NumPy
@@ -39,7 +42,7 @@ def train(
     training, reading = training or Training(), reading or LogReading()
     check_model_path(output, *reading.inputs(files), training.config)
     chosen = training.keywords() | _given(model=model, min_visitors=min_visitors)
-    trained = nextpoi.train(reading.read(files), **chosen)
+    trained = nextpoi.train(reading.read(files), keep=keep or cache_folder(), **chosen)
     trained.save(output)
     record, name, sizes = trained.training, trained.model.name, trained.log.sizes()
     if as_json:

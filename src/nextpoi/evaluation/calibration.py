@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nextpoi import cluster
 from nextpoi.data.arrays import Bools, Floats
 from nextpoi.ranking.offers import Listed, Shared
 
@@ -23,7 +24,8 @@ class Calibration:
 
     def errors(self, ranks: Floats) -> dict[str, float]:
         """Of the first place, and of the first ten together."""
-        chances, right = np.concatenate(self._best), ranks[:, None] == np.arange(1, _TOP + 1)
+        chances = np.concatenate([best for own in cluster.from_all(self._best) for best in own])
+        right = ranks[:, None] == np.arange(1, _TOP + 1)
         return {f"error@{k}": calibration_error(chances[:, :k], right[:, :k]) for k in (1, _TOP)}
 
 

@@ -13,6 +13,7 @@ from nextpoi.models.contract import Fit, Model, Run
 from nextpoi.options import Options
 from nextpoi.progress import Progress
 from nextpoi.ranking.ranks import target_ranks
+from nextpoi.shelf import Slot
 
 
 class Settings(Options):
@@ -30,6 +31,7 @@ def fit_on_split(
     settings: Settings,
     progress: Progress,
     watch: Callable[[float], None] = lambda _: None,
+    checkpoint: Slot | None = None,
 ) -> Fit:
     """`watch` is told each validation score."""
     rows = split.targets(Part.VALIDATION, settings.new_only)
@@ -55,5 +57,6 @@ def fit_on_split(
         settings.time_given,
         validate if len(rows) else None,
         progress=progress,
+        checkpoint=checkpoint,
     )
     return model.fitted_on(split.train, run)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from nextpoi import cluster
 from nextpoi.data.arrays import Bools, Floats
 from nextpoi.data.log import Part
 from nextpoi.data.regions import Regions, crosses_regions
@@ -22,15 +23,15 @@ from nextpoi.evaluation.leak_check import LeakCheck
 from nextpoi.evaluation.outcomes import Outcome, result_of
 from nextpoi.evaluation.protocols import GetNext, Given, Protocol
 from nextpoi.evaluation.results import Evaluation, Result
-from nextpoi.evaluation.shelf import Kept, Shelf, versions
 from nextpoi.evaluation.sides import side_ranks
 from nextpoi.evaluation.significance import compare
 from nextpoi.evaluation.split import Split
 from nextpoi.models.contract import Model
-from nextpoi.models.registry import is_built_in
+from nextpoi.models.registry import can_be_kept
 from nextpoi.models.yardsticks import Frequent
 from nextpoi.progress import Progress
 from nextpoi.ranking.ranks import target_ranks
+from nextpoi.shelf import Kept, Shelf, Slot, versions
 
 # Other ways to rank the targets with a fitted model, by name.
 Rankings = Mapping[str, Callable[[Model], Floats]]
@@ -108,6 +109,8 @@ class Harness:
             try:
                 done[label] = work(label, model)
             except Exception as error:
+                if cluster.size() > 1 and not isinstance(error, NextPoiError):
+                    raise  # it may have struck this process alone, which is then out of step
                 errors[label] = error
                 if len(errors) == len(models):
                     raise next(iter(errors.values())) from None
@@ -163,18 +166,25 @@ class Harness:
         return [outcome(seed) for seed in self.seeds]
 
     def kept(self, purpose: Any, model: Model, seed: int, make: Callable[[], Kept]) -> Kept:
-        """A user's own model is never kept, since nothing tells when its code has changed."""
-        if not (is_built_in(model) and model.learned):  # and counting is quicker than keeping
-            return make()
+        return self._shelf_for(model).fetch(lambda: self._key(purpose, model, seed), make)
+
+    def _shelf_for(self, model: Model) -> Shelf:
+        return self.shelf if can_be_kept(model) else Shelf(None, self.progress)
+
+    def _key(self, purpose: Any, model: Model, seed: int) -> list[Any]:
         settings = self.settings.model_dump(exclude={"seeds"}) | {"seed": seed}
-        options = model.options.model_dump(mode="json")
-        return self.shelf.fetch(
-            lambda: [purpose, self.split.digest, model.name, options, settings], make
-        )
+        return [
+            purpose,
+            self.split.digest,
+            model.name,
+            model.options.model_dump(mode="json"),
+            settings,
+        ]
 
     def run(self, model: Model, seed: int, also: Rankings | None = None) -> Outcome:
         started, settings = perf_counter(), self.settings.model_copy(update={"seed": seed})
-        fit = fit_on_split(model, self.split, settings, self.progress)
+        checkpoint = Slot(self._shelf_for(model), lambda: self._key("checkpoint", model, seed))
+        fit = fit_on_split(model, self.split, settings, self.progress, checkpoint=checkpoint)
         seconds = perf_counter() - started
         self.leak_check.run(model)
         # Targets picked for being new are no fair sample of what the probabilities describe.
@@ -184,6 +194,7 @@ class Harness:
         )
         others = {str(side): r for side, r in side_ranks(model, self.queries, self.targets).items()}
         others |= {name: rank(model) for name, rank in (also or {}).items()}
+        checkpoint.remove()
         return Outcome(
             fit,
             seconds,

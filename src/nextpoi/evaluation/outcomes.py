@@ -8,9 +8,9 @@ import numpy as np
 from nextpoi.data.arrays import Bools, Floats, Ints
 from nextpoi.evaluation.metrics import METRICS, per_query, summarise
 from nextpoi.evaluation.results import Result
-from nextpoi.evaluation.shelf import Kept
 from nextpoi.evaluation.sides import side_scores
-from nextpoi.models.contract import SIDES, Epoch, Fit
+from nextpoi.models.contract import SIDES, Fit
+from nextpoi.shelf import Kept
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ class Outcome:
     @classmethod
     def of(cls, kept: Kept) -> Self:
         facts, ranks = kept
-        fit = Fit(**facts["fit"] | {"curve": [Epoch(*epoch) for epoch in facts["fit"]["curve"]]})
-        return cls(fit, facts["seconds"], facts["calibration"], ranks)
+        return cls(Fit.of(facts["fit"]), facts["seconds"], facts["calibration"], ranks)
 
 
 def _means(by_seed: list[dict[str, float]]) -> dict[str, float]:

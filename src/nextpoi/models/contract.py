@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from nextpoi.data.arrays import Arrays, Floats, Ints
@@ -12,6 +12,7 @@ from nextpoi.data.queries import Queries
 from nextpoi.errors import DataError, ModelError, OptionError
 from nextpoi.options import Options
 from nextpoi.progress import Progress
+from nextpoi.shelf import Slot
 
 Need = Literal["coordinates", "categories"]
 Side = Literal["region", "category"]
@@ -92,6 +93,7 @@ class Run:
         targets: The rows of the training log to learn to predict.
         validate: Gives a model's NDCG@10 on the validation part, and nothing else about it.
         epochs: Train for exactly this long, in place of stopping early.
+        checkpoint: Where to keep the state of a long fit, and to resume from.
     """
 
     targets: Ints
@@ -101,6 +103,7 @@ class Run:
     validate: Callable[["Model"], float] | None = None
     epochs: int | None = None
     progress: Progress = field(default_factory=Progress)
+    checkpoint: Slot | None = None
 
 
 @dataclass
@@ -112,6 +115,10 @@ class Fit:
     curve: list[Epoch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     channel_weights: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, as_json: dict[str, Any]) -> "Fit":
+        return replace(cls(**as_json), curve=[Epoch(*epoch) for epoch in as_json["curve"]])
 
 
 class Model(ABC):

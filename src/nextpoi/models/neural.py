@@ -77,7 +77,9 @@ class NeuralModel(Model, Generic[Scorer]):
             for note in network.notes:
                 run.progress.say(note)
             validate = self._validation(network, run)
-            fit = self.trainer(network, log, run).train(validate, self.options.patience)
+            fit = self.trainer(network, log, run).train(
+                validate, self.options.patience, run.checkpoint
+            )
         self._freeze(network)
         fit.notes += network.notes
         return fit

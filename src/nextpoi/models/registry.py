@@ -49,6 +49,11 @@ def is_built_in(model: Model) -> bool:
     return MODELS.get(model.name) == f"{type(model).__module__}:{type(model).__name__}"
 
 
+def can_be_kept(model: Model) -> bool:
+    """Nothing tells when a user's own model has changed, and counting is quicker than keeping."""
+    return is_built_in(model) and model.learned is not None
+
+
 def make_models(
     choices: Iterable[str | Model], options: Mapping[str, Any] | None = None
 ) -> list[Model]:

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Callable
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nextpoi import cluster
 from nextpoi.data.arrays import Ints
 from nextpoi.errors import ModelError
+from nextpoi.models import checkpoints, parallel
 from nextpoi.models.contract import Epoch, Fit, Run
 from nextpoi.models.training_options import StepOptions
+from nextpoi.shelf import Slot
 
 # Reading the loss makes a GPU wait, so it is not done at every step.
 _STEPS_BETWEEN_CHECKS = 50
@@ -21,8 +25,11 @@ class Trainer:
     """Trains `network` to lower `loss`, a function of a batch of sample numbers.
 
     An epoch's batches follow from the seed and its number alone, so the whole state is the
-    network, the optimizers, the average, the best weights and `fit`.
+    network, the optimizers, the average, the best weights and `fit`, besides the random
+    numbers. In a cluster it shares each batch out, unless it `works_alone`.
     """
+
+    works_alone = False
 
     def __init__(
         self,
@@ -35,7 +42,7 @@ class Trainer:
         self.name, self.network, self.loss = name, network, loss
         self.options, self.run = options, run
         self.optimizers = self.make_optimizers()
-        self._full_rates = [(g, g["lr"]) for o in self.optimizers for g in o.param_groups]
+        self._full_rates = [group["lr"] for group in self._groups()]
         self.epochs = run.epochs or options.epochs
         self.fit, self.steps = Fit(parameters=sum(p.numel() for p in network.parameters())), 0
         self._weights = [parameter.data for parameter in network.parameters()]
@@ -45,6 +52,13 @@ class Trainer:
     def make_optimizers(self) -> list[torch.optim.Optimizer]:
         rate, decay = self.options.learning_rate, self.options.weight_decay
         return [torch.optim.Adam(self.network.parameters(), rate, weight_decay=decay, fused=True)]
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimizer in self.optimizers for group in optimizer.param_groups]
+
+    @property
+    def device(self) -> torch.device:
+        return self._weights[0].device
 
     def rate_at(self, done: float) -> float:
         """The share of the full learning rate to use once this share of the steps is done."""
@@ -57,8 +71,16 @@ class Trainer:
 
     def step(self, batch: Ints) -> Tensor:
         self.network.zero_grad()
-        loss = self.loss(batch)
-        loss.backward()
+        if self.works_alone or cluster.size() == 1:
+            (loss := self.loss(batch)).backward()
+        else:
+            with parallel.sharing(len(batch)) as own:
+                rows = len(batch[own])
+                loss = self.loss(batch[own]) * (
+                    rows / len(batch) if rows < len(batch) else 1 / cluster.size()
+                )
+            loss.backward()
+            loss = parallel.sum_gradients(self.network, loss.detach())
         for optimizer in self.optimizers:
             optimizer.step()
         self.steps += 1
@@ -76,10 +98,20 @@ class Trainer:
             weight.copy_(average)
             average.copy_(held)
 
-    def train(self, validate: Callable[[], float] | None = None, patience: int = 0) -> Fit:
+    def train(
+        self,
+        validate: Callable[[], float] | None = None,
+        patience: int = 0,
+        checkpoint: Slot | None = None,
+    ) -> Fit:
         """Run until the epochs or the patience end, and leave the best weights in the network."""
-        best = -math.inf
-        for epoch in range(1, self.epochs + 1):
+        if checkpoint and (kept := checkpoint.read()):
+            checkpoints.resume(self, kept)
+            self.run.progress.say(f"{self.name}: going on after epoch {len(self.fit.curve)}")
+        best = max((e.validation_ndcg or 0.0 for e in self.fit.curve), default=-math.inf)
+        for epoch in range(len(self.fit.curve) + 1, self.epochs + 1):
+            if epoch - 1 - self.fit.epochs >= max(1, patience):
+                break
             started = perf_counter()
             loss = self._run_epoch(epoch)
             seconds = perf_counter() - started
@@ -95,9 +127,9 @@ class Trainer:
             elif ndcg > best:
                 best, self.fit.epochs = ndcg, epoch
                 self.best_weights = {k: v.clone() for k, v in self.network.state_dict().items()}
-            elif epoch - self.fit.epochs >= patience:
-                break
             self._swap_with_average()
+            if checkpoint and checkpoint.is_due():
+                checkpoint.write(checkpoints.state_of(self))
         self._swap_with_average()
         if self.best_weights:
             self.network.load_state_dict(self.best_weights)
@@ -110,7 +142,7 @@ class Trainer:
         with self.run.progress.bar(f"{self.name}, epoch {epoch}", len(batches)) as advance:
             for done, batch in enumerate(batches):
                 share = self.rate_at((epoch - 1 + (done + 0.5) / len(batches)) / self.epochs)
-                for group, rate in self._full_rates:
+                for group, rate in zip(self._groups(), self._full_rates, strict=True):
                     group["lr"] = rate * share
                 total = total + self.step(batch) * len(batch)
                 if done % _STEPS_BETWEEN_CHECKS == 0:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from nextpoi import cluster
 from nextpoi.data.arrays import Floats, Ints
 from nextpoi.data.queries import Queries
 from nextpoi.models.contract import Model
@@ -36,13 +37,15 @@ def target_ranks(
     watch: Callable[[Listed | Shared], None] | None = None,
 ) -> Floats:
     """Each target's rank from 1, behind all that tie with it; infinite if it is not offered."""
+    share = cluster.share_of(len(queries))
+    queries, targets = queries[share], targets[share]
     ranks = np.empty(len(queries))
     for batch, offer in offers(model, queries, batch_size):
         if watch:
             watch(offer)
         own = offer.scores_of(targets[batch])
         ranks[batch] = np.where(own > -np.inf, offer.count_at_least(own), np.inf)
-    return ranks
+    return np.concatenate(cluster.from_all(ranks))
 
 
 def top_places(model: Model, queries: Queries) -> Iterator[tuple[Ints, Floats]]:

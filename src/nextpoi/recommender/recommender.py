@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nextpoi import cluster
 from nextpoi.data.arrays import UNKNOWN, starts_of
 from nextpoi.data.changes import Change, adding, removing
 from nextpoi.data.deletions import deleted_users
@@ -145,16 +147,15 @@ class Recommender:
         )
         request = Request(**asked)
         queries = self._maker.queries(request, histories, options, notes)
-        display, by_user, scores, reasons = Progress(progress), [], [], []
+        display, share, answers = Progress(progress), queries[cluster.share_of(len(queries))], []
         for note in notes:
             display.say(note)
-        with display.bar("Recommending", len(queries)) as advance:
-            for query, (found, scored) in enumerate(top_places(self.model, queries)):
-                if request.explain:
-                    reasons += self.model.explain(queries[query : query + 1], found)
-                by_user.append(found)
-                scores.append(scored)
+        with display.bar("Recommending", len(share)) as advance:
+            for query, (found, scored) in enumerate(top_places(self.model, share)):
+                why = self.model.explain(share[query : query + 1], found) if request.explain else []
+                answers.append((found, scored, why))
                 advance(1)
+        by_user, scores, reasons = zip(*chain(*cluster.from_all(answers)), strict=True)
         pois, lengths = np.concatenate(by_user), np.array([len(found) for found in by_user])
         frame = pl.DataFrame(
             {
@@ -165,7 +166,7 @@ class Recommender:
                 **describe_places(self.log.places, pois),
             }
         )
-        lines = pl.Series("explanation", map(in_one_line, reasons), pl.String)
+        lines = pl.Series("explanation", map(in_one_line, chain.from_iterable(reasons)), pl.String)
         return frame.with_columns(lines) if request.explain else frame
 
     def update(self, checkins: Any, *, pois: Any = None, **reading: Any) -> Updated:

@@ -1,6 +1,8 @@
 """Training for use, which ends with a model that knows the whole log."""
 
+from functools import partial
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -9,9 +11,10 @@ from nextpoi.data.log import Log
 from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.protocols import LatestTenth
 from nextpoi.models.contract import Model, Run
-from nextpoi.progress import Progress
+from nextpoi.models.registry import can_be_kept
 from nextpoi.ranking.private import MIN_VISITORS
 from nextpoi.recommender.recommender import Recommender, TrainingRecord
+from nextpoi.shelf import Shelf, Slot
 
 
 class TrainSettings(Settings):
@@ -19,16 +22,28 @@ class TrainSettings(Settings):
 
 
 def train_on_everything(
-    model: Model, log: Log, settings: TrainSettings, progress: Progress
+    model: Model, log: Log, settings: TrainSettings, shelf: Shelf
 ) -> Recommender:
     """Choose the number of epochs on the newest tenth, then train afresh on all of the log."""
-    started = perf_counter()
+    started, progress, given = perf_counter(), shelf.progress, log
+    shelf = shelf if can_be_kept(model) else Shelf(None, progress)
+
+    def key(phase: str) -> list[Any]:
+        return [
+            phase,
+            given.digest,
+            model.name,
+            model.options.model_dump(mode="json"),
+            settings.model_dump(),
+        ]
+
+    choosing, final = (Slot(shelf, partial(key, phase)) for phase in ("choosing", "final"))
     model.check_needs(log)
     epochs = ndcg = None
     if model.stops_early:
         progress.say("Choosing the number of epochs on the newest tenth of the log")
         split = LatestTenth(min_visitors=settings.min_visitors).split(log)
-        trial = fit_on_split(model, split, settings, progress)
+        trial = fit_on_split(model, split, settings, progress, checkpoint=choosing)
         del split  # with the graphs that were made of it
         epochs = trial.epochs or None
         ndcg = max((epoch.validation_ndcg or 0.0 for epoch in trial.curve), default=None)
@@ -41,8 +56,11 @@ def train_on_everything(
         settings.time_given,
         epochs=epochs,
         progress=progress,
+        checkpoint=final,
     )
     fit = model.fitted_on(log, run)
+    choosing.remove()
+    final.remove()
     record = TrainingRecord(
         seed=settings.seed,
         time_given=settings.time_given or model.always_learns_request_time,

@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 from nextpoi.errors import OptionError, needing_extra
 from nextpoi.evaluation.results import Evaluation
-from nextpoi.evaluation.shelf import versions
 from nextpoi.files import StrPath, check_writable, replacing
 from nextpoi.reports.charts import COLOURS
 from nextpoi.reports.log_charts import log_charts, region_charts
 from nextpoi.reports.model_charts import evaluation_charts, study_charts
+from nextpoi.shelf import versions
 from nextpoi.studies.inspection import Inspection
 from nextpoi.studies.region_results import RegionAnalysis
 from nextpoi.studies.study import Study

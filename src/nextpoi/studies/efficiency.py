@@ -13,10 +13,10 @@ import numpy as np
 from nextpoi.errors import ModelError, NextPoiError
 from nextpoi.evaluation.harness import Harness
 from nextpoi.evaluation.outcomes import Outcome
-from nextpoi.evaluation.shelf import Kept
 from nextpoi.models.contract import Model
 from nextpoi.progress import Progress
 from nextpoi.ranking.ranks import top_places
+from nextpoi.shelf import Kept
 from nextpoi.studies.study import Study
 from nextpoi.tables import Table
 

@@ -12,12 +12,12 @@ from nextpoi.errors import FileError, ModelError, OptionError
 from nextpoi.evaluation.fitting import fit_on_split
 from nextpoi.evaluation.harness import Harness
 from nextpoi.evaluation.metrics import per_query
-from nextpoi.evaluation.shelf import Kept
 from nextpoi.files import StrPath, check_writable, replacing
 from nextpoi.models.contract import Between, Model
 from nextpoi.models.registry import make_models
 from nextpoi.progress import Progress
 from nextpoi.ranking.ranks import target_ranks
+from nextpoi.shelf import Kept
 from nextpoi.tables import Table, Tabular
 
 if TYPE_CHECKING:

@@ -96,6 +96,7 @@ class CategoryAttention(nn.Module):
 
 class SGRecNetwork(Classifier):
     pair_keys: Tensor
+    outputs: Tensor
 
     def __init__(self, sizes: Sizes, options: SGRecOptions) -> None:
         super().__init__(sizes, options)
@@ -128,7 +129,8 @@ class SGRecNetwork(Classifier):
         self.category = log.places.category.codes
         before = csr_array(transitions(log, log.checkins.poi, self.sizes.pois).T)
         self.preceding = Pairs(before.indptr, before.indices)
-        self.outputs: Tensor | None = None
+        rows = self.sizes.pois * self.options.write_back
+        self.register_buffer("outputs", torch.zeros(rows, 2 * self.options.dim + 1))
         self.draw()
 
     def draw(self) -> None:
@@ -146,9 +148,9 @@ class SGRecNetwork(Classifier):
 
     def batches(self, queries: Queries, size: int) -> Iterable[Ints]:
         self.draw()
-        if self.outputs is not None:
+        if self.options.write_back:
             self.write_back(self.outputs)
-            self.outputs = None
+            self.outputs.zero_()
         return super().batches(queries, size)
 
     @torch.no_grad()
@@ -207,7 +209,7 @@ class SGRecNetwork(Classifier):
         x = x[: len(graphs)]
         if self.training and self.options.write_back:
             sums = add_rows(F.pad(x.detach(), (0, 1), value=1), graphs.poi, self.sizes.pois)
-            self.outputs = sums if self.outputs is None else self.outputs + sums
+            self.outputs += sums
         return x
 
     def task_features(self, queries: Queries) -> tuple[Tensor, Tensor]:

@@ -18,6 +18,7 @@ from nextpoi.models.mrhl.hypergraphs import Hypergraphs
 from nextpoi.models.mrhl.options import MRHLOptions
 from nextpoi.models.mrhl.timing import TimedPooling
 from nextpoi.models.neural import Network, log_popularity
+from nextpoi.models.parallel import whole_batch
 
 
 class Fusion(nn.Module):
@@ -116,12 +117,13 @@ class MRHLNetwork(Network[MRHLScorer]):
             fused, users = self.fusion(
                 self.fusion.pooled(queries, queries.visits(latest=options.history), tables)
             )
-        loss = softmax_loss(fused.to(dtype), tables, torch.from_numpy(targets).to(device).long())
+        wanted = torch.from_numpy(targets).to(device).long()
+        loss = softmax_loss(fused.to(dtype), tables, wanted)
         if options.contrast_weight and options.user_contrast:
-            loss = loss + options.contrast_weight * self._contrast(users)
+            loss = loss + options.contrast_weight * self._contrast([*map(whole_batch, users)])
         if options.contrast_weight and options.poi_contrast:
             if options.poi_contrast_over == "targets":
-                tables = tables.index_select(0, torch.from_numpy(np.unique(targets)).to(device))
+                tables = tables.index_select(0, whole_batch(wanted).unique())
             pois = list(tables.split(options.dim, dim=1))
             loss = loss + options.contrast_weight * self._contrast(pois)
         return loss

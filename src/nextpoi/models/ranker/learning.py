@@ -9,11 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nextpoi import cluster
 from nextpoi.data.arrays import Ints
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries, Spans
 from nextpoi.models.contract import Fit, Run
 from nextpoi.models.devices import choose_device, choose_dtype, one_thread
+from nextpoi.models.parallel import batch_and_share
 from nextpoi.models.ranker.evidence import Index
 from nextpoi.models.ranker.examples import STEPS_PER_UNIT, Examples, make_examples
 from nextpoi.models.ranker.network import (
@@ -72,6 +74,8 @@ def learn(index: Index, log: Log, options: RankerOptions, run: Run) -> tuple[Jud
     # Steps this small gain little from a second thread, so each network gets a core of its own.
     with one_thread(), ThreadPoolExecutor(1) as beside:
         new = beside.submit(train_new)
+        if cluster.size() > 1:  # processes must exchange gradients in one order
+            new.result()
         own, fit = train(OWN, examples, run)
         new_judge, new_fit = new.result()
     return own, new_judge, replace(fit, parameters=fit.parameters + new_fit.parameters)
@@ -171,7 +175,8 @@ class _Trainer(Trainer):
         rows = torch.from_numpy(batch).to(device, non_blocking=True)
         inputs, context, offsets, answer = (array.index_select(0, rows) for array in self.arrays)
         # Half of the queries are asked without their time, so one network serves both kinds.
-        timed = torch.randint(2, (len(batch),), generator=self.random).to(device)
+        whole, own = batch_and_share(len(batch))
+        timed = torch.randint(2, (whole,), generator=self.random)[own].to(device)
         per_step, context_per_step = (units[timed].to(self.dtype) for units in self.units)
         w = {name: weight.to(self.dtype) for name, weight in self.weights.items()}
         shift, rest = read_context(w, context.to(self.dtype).mul_(context_per_step), F.silu)

@@ -26,7 +26,13 @@ _FEWEST_STEPS_PER_EPOCH = 24
 _SMALLEST_BATCH = 32
 
 
-class _BaselineTrainer(Trainer):
+class _LoneTrainer(Trainer):
+    """A baseline draws its samples for a whole batch, so each process of a cluster trains alone."""
+
+    works_alone = True
+
+
+class _BaselineTrainer(_LoneTrainer):
     network: Baseline
     queries: Queries
 
@@ -55,7 +61,7 @@ class BaselineModel(NeuralModel[Baseline]):
             steps: dict[str, Any],
         ) -> None:
             own = replace(run, targets=np.arange(samples), epochs=None)
-            Trainer(f"{self.name} ({purpose})", part, loss, StepOptions(**steps), own).train()
+            _LoneTrainer(f"{self.name} ({purpose})", part, loss, StepOptions(**steps), own).train()
 
         for layer in network.modules():
             if isinstance(layer, Dense):
