@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from nextpoi.errors import DataError, NextPoiError
+
 Value = TypeVar("Value")
 
 _rank, _size = 0, 1
@@ -53,6 +55,29 @@ def from_all(own: Value) -> list[Value]:
 
         distributed.all_gather_object(found, own)
     return found
+
+
+def from_each(work: Callable[[], Value]) -> list[Value]:
+    """What `work` gives in every process. A mistake in one is raised in all, to stay in step."""
+    own: Value | NextPoiError
+    try:
+        own = work()
+    except NextPoiError as error:
+        own = error
+    results = []
+    for found in from_all(own):
+        if isinstance(found, NextPoiError):
+            raise found
+        results.append(found)
+    return results
+
+
+def check_same(digest: Callable[[], str]) -> None:
+    if _size > 1 and len(set(from_all(digest()))) > 1:
+        raise DataError(
+            "The processes read different check-ins. Give each the same file, made with nextpoi "
+            "convert if the source is a pipe or a live store."
+        )
 
 
 def from_first(make: Callable[[], Value]) -> Value:

@@ -17,14 +17,12 @@ import numpy as np
 
 from nextpoi import cluster
 from nextpoi.data.arrays import Arrays
-from nextpoi.errors import FileError
+from nextpoi.errors import FileError, OptionError
 from nextpoi.files import StrPath, expanded, make_folder, replacing
 from nextpoi.progress import Progress
 
 # What can be written as JSON, and arrays.
 Kept = tuple[dict[str, Any], Arrays]
-
-_SECONDS_BETWEEN_CHECKPOINTS = float(os.environ.get("NEXTPOI_CHECKPOINT_SECONDS", 30))
 
 
 @cache
@@ -39,6 +37,12 @@ def _code_digest() -> str:
     """In a checkout, the code changes while its version does not."""
     files = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _seconds_between_checkpoints() -> int:
+    if not (given := os.environ.get("NEXTPOI_CHECKPOINT_SECONDS") or "30").isdecimal():
+        raise OptionError(f"NEXTPOI_CHECKPOINT_SECONDS must be a whole number, not {given!r}.")
+    return int(given)
 
 
 def _hardware() -> list[Any]:
@@ -85,7 +89,7 @@ class Slot:
     def is_due(self) -> bool:
         """For a checkpoint. A quick fit writes none."""
         is_kept = self._shelf.folder is not None and cluster.is_first()
-        return is_kept and monotonic() - self._written >= _SECONDS_BETWEEN_CHECKPOINTS
+        return is_kept and monotonic() - self._written >= _seconds_between_checkpoints()
 
     def write(self, kept: Kept) -> None:
         if (folder := self._shelf.folder) is None or not cluster.is_first():

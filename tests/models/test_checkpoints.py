@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import nextpoi
-from nextpoi import shelf
 from nextpoi.models.training import Trainer
 from tests.support import quick, train
 
@@ -24,7 +23,7 @@ def test_stopped_training_goes_on_to_the_same_weights(name, options, stop, tmp_p
             raise KeyboardInterrupt
         return run_epoch(trainer, epoch)
 
-    monkeypatch.setattr(shelf, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setenv("NEXTPOI_CHECKPOINT_SECONDS", "0")
     monkeypatch.setattr(Trainer, "_run_epoch", counted)
     limit = None
     whole, epochs = train(log, model), ran.copy()

@@ -68,6 +68,16 @@ def test_what_a_user_says_of_a_new_place_is_theirs_alone(server):
     ]
 
 
+def test_a_local_time_follows_its_own_users_coordinates(server):
+    sent = [
+        {"user": user, "poi": "flat", "time": "2025-01-06T08:00", "lat": lat, "lon": lon}
+        for user, lat, lon in (("di", 35.7, 139.7), ("ed", 48.85, 2.35))
+    ]
+    assert [server.send(*batch).json()["added"] for batch in (sent, sent[1:])] == [2, 0]
+    [step] = server.get("/v1/users/ed").json()["history"]
+    assert (step["poi"], step["time"]) == ("flat", "2025-01-06T08:00:00+01:00")
+
+
 def test_retries_count_once_and_late_checkins_fall_into_order(server):
     sent = [visit("zoe", "p3", 12, id="a"), visit("zoe", "p1", 8), visit("yan", "p1", 8, id="a")]
     assert server.send(*sent).json()["added"] == 3

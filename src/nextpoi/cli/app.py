@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from io import StringIO
 
 from cyclopts import App, CycloptsError, Parameter
@@ -52,7 +52,12 @@ for position, command in enumerate(_COMMANDS):
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status: 2 for a mistake that the user can fix."""
     try:
-        with cluster.joined(), redirect_stdout(sys.stdout if cluster.is_first() else StringIO()):
+        # Only these three share their work.
+        is_shared = {*arguments[:1]} <= {"train", "evaluate", "recommend"}
+        with (
+            cluster.joined() if is_shared else nullcontext(),
+            redirect_stdout(sys.stdout if cluster.is_first() else StringIO()),
+        ):
             app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
         return _refuse(f"{error} Add --help to see the options.")

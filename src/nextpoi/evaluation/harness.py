@@ -68,6 +68,7 @@ class Harness:
         self.shelf = shelf or Shelf(None, progress)
         self.seeds = list(range(settings.seed, settings.seed + settings.seeds))
         self.split, log = split, split.log
+        cluster.check_same(lambda: split.digest)
         self.rows = split.targets(Part[settings.part.upper()], settings.new_only)
         if not len(self.rows) or not len(split.train):
             raise DataError(

@@ -39,13 +39,17 @@ def target_ranks(
     """Each target's rank from 1, behind all that tie with it; infinite if it is not offered."""
     share = cluster.share_of(len(queries))
     queries, targets = queries[share], targets[share]
-    ranks = np.empty(len(queries))
-    for batch, offer in offers(model, queries, batch_size):
-        if watch:
-            watch(offer)
-        own = offer.scores_of(targets[batch])
-        ranks[batch] = np.where(own > -np.inf, offer.count_at_least(own), np.inf)
-    return np.concatenate(cluster.from_all(ranks))
+
+    def own_ranks() -> Floats:
+        ranks = np.empty(len(queries))
+        for batch, offer in offers(model, queries, batch_size):
+            if watch:
+                watch(offer)
+            own = offer.scores_of(targets[batch])
+            ranks[batch] = np.where(own > -np.inf, offer.count_at_least(own), np.inf)
+        return ranks
+
+    return np.concatenate(cluster.from_each(own_ranks))
 
 
 def top_places(model: Model, queries: Queries) -> Iterator[tuple[Ints, Floats]]:

@@ -1,5 +1,6 @@
 """Posted check-ins, under the rules of a file, as rows for the live store."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,19 +23,29 @@ def read_visits(
 ) -> tuple[list[Visit], list[str]]:
     """In the order given. Also gives notes on what was assumed."""
     # A log is sorted, so each row takes its number along.
-    numbered = [record | {"trajectory": str(number)} for number, record in enumerate(records)]
+    numbered = [
+        record | {"trajectory": str(number)} for number, record in enumerate(_apart(records, known))
+    ]
     log = read_records(numbered, options, known, _NAME)
     if log is None or log.trajectory is None:
         return [], []
     order = np.argsort([int(log.trajectory[row] or 0) for row in range(len(log))])
     columns = (column.tolist() for column in (log.user[order], *vars(log.checkins[order]).values()))
     visits = [
-        Visit(log.users[user], log.places.ids[poi], time, offset, log.zones[zone], *about)
-        for user, poi, time, offset, zone, about in zip(
-            *columns, _about_places(records), strict=True
+        Visit(log.users[user], str(record["poi"]), time, offset, log.zones[zone], *about)
+        for record, user, _, time, offset, zone, about in zip(
+            records, *columns, _about_places(records), strict=True
         )
     ]
     return visits, list(log.source.notes)
+
+
+def _apart(records: Sequence[Record], known: Log) -> list[Record]:
+    """Two users may mean different places, in different zones, by an id that the model lacks."""
+    users = Counter(poi for poi, _ in {(record["poi"], record["user"]) for record in records})
+    located = {record["poi"] for record in records if "lat" in record}
+    shared = {poi for poi in located if poi and users[poi] > 1 and poi not in known.places.ids}
+    return [r | {"poi": f"{r['poi']} of {r['user']}"} if r["poi"] in shared else r for r in records]
 
 
 def _about_places(records: Sequence[Record]) -> list[tuple[Any, ...]]:

@@ -140,7 +140,9 @@ class Live:
         self._ask_anew()
 
     def _ask_anew(self) -> None:
-        self.maker = QueryMaker(
-            self.pasts, self.recommender.public, self.recommender.training.time_given
-        )
+        recommender = self.recommender
+        left = (name for n, name in enumerate(recommender.log.users) if n not in self.pasts.hidden)
+        # Where every user is deleted the model is left as it was, and none of its places is shown.
+        public = recommender.public & (any(left) or not recommender.training.has_histories)
+        self.maker = QueryMaker(self.pasts, public, recommender.training.time_given)
         self.kept_answers.clear()

@@ -209,7 +209,9 @@ class Recommender:
         notes = self.remove([number])
         checkins, _, places = (before[key] - self.log.sizes()[key] for key in before)
         return Forgotten(
-            checkins, places, [*notes, "Your log and other copies of the model still hold them."]
+            checkins,
+            places,
+            [*notes, "Your log, any live store and other copies of the model still hold them."],
         )
 
     def remove(self, users: list[int]) -> list[str]:

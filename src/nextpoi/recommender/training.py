@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from nextpoi import cluster
 from nextpoi.data.log import Log
 from nextpoi.evaluation.fitting import Settings, fit_on_split
 from nextpoi.evaluation.protocols import LatestTenth
@@ -28,7 +29,7 @@ def train_on_everything(
     started, progress, given = perf_counter(), shelf.progress, log
     shelf = shelf if can_be_kept(model) else Shelf(None, progress)
 
-    def key(phase: str) -> list[Any]:
+    def key(phase: Any) -> list[Any]:
         return [
             phase,
             given.digest,
@@ -37,8 +38,9 @@ def train_on_everything(
             settings.model_dump(),
         ]
 
-    choosing, final = (Slot(shelf, partial(key, phase)) for phase in ("choosing", "final"))
+    choosing = Slot(shelf, partial(key, "choosing"))
     model.check_needs(log)
+    cluster.check_same(lambda: given.digest)
     epochs = ndcg = None
     if model.stops_early:
         progress.say("Choosing the number of epochs on the newest tenth of the log")
@@ -48,6 +50,7 @@ def train_on_everything(
         epochs = trial.epochs or None
         ndcg = max((epoch.validation_ndcg or 0.0 for epoch in trial.curve), default=None)
         progress.say(f"Training on the whole log, to epoch {epochs}")
+    final = Slot(shelf, partial(key, epochs))
     log = log.take(log.chronological)
     run = Run(
         np.flatnonzero(log.position > 0),
