@@ -26,7 +26,8 @@ from nextpoi.models.registry import make_models
 from nextpoi.progress import Progress
 
 DIM, HISTORY, BATCH, RATE, PATIENCE, EPOCHS = 64, 20, 2048, 1e-2, 3, 100
-PAIRS = {"negatives": 1, "sampler": "unvisited"}
+# RecBole's BPR has no penalty on the embeddings, and its LightGCN next to none.
+PAIRS = {"negatives": 1, "sampler": "unvisited", "l2": 0}
 WHOLE_SOFTMAX = {"train_neg_sample_args": None, "loss_type": "CE", "hidden_size": DIM}
 # Ours and its options; RecBole's and its own. Both take the same loss and the same dropout.
 MODELS = {

@@ -53,6 +53,10 @@ def time_calls(file):
         "user, at": (partial(model.recommend, "u1", at="2024-12-01T08:00+09:00"), 50),
         "user, near": (partial(model.recommend, "u1", near=(36.3, 139.4), within_km=2), 50),
         "history": (partial(model.recommend, history=[("p1", "2024-12-01 08:00")] * 20), 50),
+        "history, with zones": (
+            partial(model.recommend, history=[("p1", "2024-12-01T08:00Z")] * 20),
+            50,
+        ),
     }
     if file.name != "recent":
         calls["user, explain"] = partial(model.recommend, "u1", explain=True), 20

@@ -17,6 +17,7 @@ class Measured(NamedTuple):
 def run_nextpoi(*arguments, quiet=True):
     """Run a command with --json. Peak memory is the resident set of the whole process."""
     command = [sys.executable, "-m", "nextpoi", *map(str, arguments), "--json"]
+    command += ["--fresh"] * (arguments[0] == "evaluate")
     started = perf_counter()
     errors = subprocess.DEVNULL if quiet else None
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as process:
