@@ -5,18 +5,15 @@ Run: python -m benchmarks.serving LOG
 
 import argparse
 import json
-import re
-import socket
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
 import nextpoi
+from benchmarks.processes import call, memory_mb, serving
 
 EMPTY = """
 import sys, uvicorn, fastapi
@@ -43,32 +40,6 @@ end
 """
 
 
-@contextmanager
-def serving(*command):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    process = subprocess.Popen([sys.executable, *command, "--port", str(port)])
-    try:
-        while process.poll() is None:
-            with suppress(ConnectionError):
-                call(HTTPConnection("127.0.0.1", port), "GET", "/healthz")
-                break
-            time.sleep(0.1)
-        yield port, process.pid
-    finally:
-        process.terminate()
-        process.wait()
-
-
-def call(connection, method, path, body=None):
-    connection.request(
-        method, path, body and json.dumps(body), {"Content-Type": "application/json"}
-    )
-    response = connection.getresponse()
-    assert response.status == 200, response.read()
-    return json.load(response)
-
-
 def load(port, script, clients, seconds):
     """Requests, requests a second, and the median and 99th percentile in ms."""
     command = [
@@ -84,10 +55,6 @@ def load(port, script, clients, seconds):
     requests, microseconds, p50, p99, errors = map(float, output.split())
     assert not errors
     return requests, 1e6 * requests / microseconds, p50 / 1000, p99 / 1000
-
-
-def resident_mb(pid):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 976.6
 
 
 def mixed(port, rounds):
@@ -117,7 +84,7 @@ def soak(port, pid, script, requests):
     sent = 0
     while sent < requests:
         sent += load(port, script, 64, 30)[0]
-        print(f"After {sent:,.0f} requests: {resident_mb(pid):.1f} MB", flush=True)
+        print(f"After {sent:,.0f} requests: {memory_mb(pid, 'VmRSS'):.1f} MB", flush=True)
 
 
 def main():

@@ -1,0 +1,1 @@
+"""Every feature, through every interface, on logs of many sizes and shapes."""
