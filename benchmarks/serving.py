@@ -68,7 +68,10 @@ def mixed(port, rounds):
                 "poi": own,
                 "time": f"2030-01-01T{step // 60:02}:{step % 60:02}Z",
             }
-            assert call(connection, "POST", "/v1/checkins", {"checkins": [checkin]})["added"] == 1
+            assert (
+                call(connection, "POST", "/v1/checkins", {"checkins": [checkin]})["added_checkins"]
+                == 1
+            )
             answer = call(connection, "POST", "/v1/recommend", {"user": user})
             assert (answer["history_length"], answer["unknown_pois"]) == (step + 1, [own])
             assert {r["poi"] for r in answer["recommendations"] if "own-" in r["poi"]} <= {own}

@@ -39,7 +39,7 @@ def _requests(job, name):
             for title, request in job.requests.items()
             if name != "recent" or "explain" not in request
         },
-        "find a place": [("GET", f"/v1/places?q={turn}") for turn in range(5)],
+        "find a place": [("GET", f"/v1/pois?q={turn}") for turn in range(5)],
         "update": [("POST", "/v1/checkins", later(turn)) for turn in range(3)],
         "forget": [("DELETE", f"/v1/users/{job.user}")],
     }

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from nextpoi import cluster
 
 if TYPE_CHECKING:
-    from nextpoi.api import load, read, regions, report, train, write
+    from nextpoi.api import inspect, load, read, regions, report, train, write
     from nextpoi.data.log import Log
     from nextpoi.data.queries import Queries
     from nextpoi.data.simulator import simulate
@@ -39,6 +39,7 @@ __all__ = [
     "Shortlist",
     "cluster",
     "evaluate",
+    "inspect",
     "load",
     "read",
     "regions",
@@ -52,7 +53,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("load", "read", "regions", "report", "train", "write"), "api"),
+    **dict.fromkeys(("inspect", "load", "read", "regions", "report", "train", "write"), "api"),
     **dict.fromkeys(("evaluate", "split", "study", "tune"), "experiments"),
     **dict.fromkeys(("Between", "Fit", "Model", "Run", "Shortlist"), "models.contract"),
     "Log": "data.log",

@@ -34,7 +34,7 @@ def read(
     skip_bad_rows: bool = False,
     drop_duplicates: bool = False,
 ) -> Log:
-    """Read check-ins. `log.summary()` tells what was understood and assumed.
+    """Read check-ins. `inspect` tells what was understood and assumed.
 
     Args:
         source: A file (text, JSON, Parquet or xlsx, perhaps compressed), `-` for standard input,
@@ -63,9 +63,14 @@ def read(
     return read_log(source, options, pois)
 
 
+def inspect(log: Any) -> Inspection:
+    """What was understood of a log, what was assumed, and what was set aside."""
+    return Inspection(_as_log(log))
+
+
 def write(log: Any, path: StrPath) -> list[str]:
     """Write a log as Parquet or CSV, in the plain columns. Returns notes on anything changed."""
-    return write_table(log_to_frame(as_log(log)), path)
+    return write_table(log_to_frame(_as_log(log)), path)
 
 
 def train(
@@ -98,7 +103,7 @@ def train(
     settings = TrainSettings(
         seed=seed, device=device, time_given=time_given, min_visitors=min_visitors
     )
-    return train_on_everything(fresh, as_log(log), settings, Shelf(keep, Progress(progress)))
+    return train_on_everything(fresh, _as_log(log), settings, Shelf(keep, Progress(progress)))
 
 
 def regions(log: Any, regions: int | None = None) -> RegionAnalysis:
@@ -108,14 +113,14 @@ def regions(log: Any, regions: int | None = None) -> RegionAnalysis:
         log: What `read` returns, or anything that it reads without options.
         regions: Cluster the places into this many. By default the log's own regions, or else 9.
     """
-    return analyse_regions(as_log(log), RegionOptions(regions=regions))
+    return analyse_regions(_as_log(log), RegionOptions(regions=regions))
 
 
 def report(result: Any, path: StrPath) -> None:
-    """Write one offline page of a log, or of what `evaluate`, `study` or `regions` returns."""
+    """Write one offline page of what `inspect`, `evaluate`, `study` or `regions` returns."""
     from nextpoi.reports.page import write_report  # needs the `report` extra
 
-    write_report(Inspection(result) if isinstance(result, Log) else result, path)
+    write_report(inspect(result) if isinstance(result, Log) else result, path)
 
 
 def load(
@@ -125,5 +130,5 @@ def load(
     return Recommender.load(path, Settings(device=device).device, model)
 
 
-def as_log(source: Any) -> Log:
+def _as_log(source: Any) -> Log:
     return source if isinstance(source, Log) else read(source)

@@ -1,5 +1,7 @@
 """Mistakes that the user can fix. Each message names the cause and the fix."""
 
+import shlex
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -15,6 +17,13 @@ class DataError(NextPoiError, ValueError):
 
 class AmbiguousColumnError(DataError):
     """Several columns could play one role."""
+
+
+class SkippableRowsError(DataError):
+    """Some rows cannot be used, and the others can. `args[0]` says which."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}\nCorrect them, or pass --skip-bad-rows."
 
 
 class OptionError(NextPoiError, ValueError):
@@ -33,6 +42,10 @@ class ModelError(NextPoiError):
     """A model broke the contract: its loss or scores are not numbers, or it saw the future."""
 
 
+class TooLargeError(NextPoiError):
+    """A model would need more memory than there is."""
+
+
 class PartlyFailedError(NextPoiError):
     """A command gave results for some of its models only. It exits with status 1."""
 
@@ -44,8 +57,8 @@ def needing_extra(extra: str, what: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise NextPoiError(
-            f"{what} needs {error.name}, which is not installed. In nextpoi's folder, run: "
-            f'pip install ".[{extra}]"'
+            f"{what} needs {error.name}, which is not installed. Add the {extra} extra with: "
+            f'{shlex.quote(sys.executable)} -m pip install "nextpoi[{extra}]"'
         ) from error
 
 

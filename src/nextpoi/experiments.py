@@ -1,32 +1,32 @@
 """The Python calls that compare, tune and study models."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import PurePath
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
-import numpy as np
 import polars as pl
 
+from nextpoi import cluster
 from nextpoi.api import read
-from nextpoi.data.log import Log, Part
-from nextpoi.errors import AmbiguousColumnError, DataError, OptionError, unknown_name
+from nextpoi.data.log import Log
+from nextpoi.errors import AmbiguousColumnError, OptionError, TooLargeError, unknown_name
 from nextpoi.evaluation.harness import EvaluationSettings, Harness, labelled
-from nextpoi.evaluation.outside import RankedLists
 from nextpoi.evaluation.presets import preset_named
-from nextpoi.evaluation.protocols import make_protocol
+from nextpoi.evaluation.protocols import Protocol, make_protocol
 from nextpoi.evaluation.results import Evaluation
+from nextpoi.evaluation.split import Split
 from nextpoi.files import StrPath
 from nextpoi.models.contract import Model
 from nextpoi.models.registry import DEFAULT_MODEL, MODELS, make_models
 from nextpoi.progress import Progress
-from nextpoi.reading.ranked_lists import read_ranked_lists
 from nextpoi.reading.writing import log_to_frame
 from nextpoi.shelf import Shelf
-from nextpoi.studies import tuning
 from nextpoi.studies.efficiency import efficiency
 from nextpoi.studies.leak import leak
+from nextpoi.studies.outside import ranked_lists
 from nextpoi.studies.sparsity import sparsity
 from nextpoi.studies.study import Study
+from nextpoi.studies.tuning import Tuning
 from nextpoi.studies.variants import compare_variants, sweep
 
 Models = str | Model | Iterable[str | Model] | None
@@ -79,6 +79,27 @@ def read_for_preset(preset: str | None, source: Any, **reading: Any) -> Log:
     return read(source, **reading | settled | {"columns": columns})
 
 
+def _divide(
+    log: Any, protocol: str | None, thresholds: Mapping[str, Any] | None, preset: str | None
+) -> tuple[Protocol, Split]:
+    log = log if isinstance(log, Log) else read_for_preset(preset, log)
+    if preset:
+        paper = preset_named(preset)
+        protocol, thresholds = protocol or paper.protocol, paper.thresholds | dict(thresholds or {})
+    rules = make_protocol(protocol, thresholds, log)
+    return rules, rules.split(log)
+
+
+def _why_not(model: Model, harness: Harness) -> str | None:
+    if lacking := model.lacks(harness.split.train):
+        return f", which needs {' and '.join(lacking)}."
+    try:
+        model.check_memory(harness.split.train, harness.settings.device)
+    except TooLargeError as error:
+        return f": {error}"
+    return None
+
+
 def _prepare(
     log: Any, models: Models, setup: Setup, default: Sequence[str] = (DEFAULT_MODEL,)
 ) -> tuple[Harness, dict[str, Model]]:
@@ -93,29 +114,22 @@ def _prepare(
 
     if models is None:
         models = [preset.model] if preset and default else default
-    listed = (
-        models.split(",")
-        if isinstance(models, str)
-        else models
-        if isinstance(models, Iterable)
-        else [models]
-    )
-    chosen = [m.strip().lower() if isinstance(m, str) else m for m in listed]
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        models = models.split(",") if isinstance(models, str) else [models]
+    chosen = [m.strip().lower() if isinstance(m, str) else m for m in models]
     implied = [name for name in MODELS if name not in chosen] * ("all" in chosen)
     chosen = [*(m for m in chosen if m != "all"), *implied]
     if preset:
-        protocol, thresholds = protocol or preset.protocol, preset.thresholds | dict(thresholds)
         chosen = [make_models([m], preset.options)[0] if m == preset.model else m for m in chosen]
     fresh = labelled(make_models(chosen, options) if chosen or default else [])
 
-    log = log if isinstance(log, Log) else read_for_preset(setup.get("preset"), log)
-    rules = make_protocol(protocol, thresholds, log)
-    harness = Harness(rules.split(log), rules, settings, progress, shelf)
+    rules, parts = _divide(log, protocol, thresholds, setup.get("preset"))
+    harness = Harness(parts, rules, settings, progress, shelf)
     if preset:
         harness.notes.append(preset.note(harness.split.log.sizes()))
     for name in implied:
-        if lacking := fresh[name].lacks(harness.split.train):
-            harness.notes.append(f"Left out {name}, which needs {' and '.join(lacking)}.")
+        if why := cluster.from_first(partial(_why_not, fresh[name], harness)):
+            harness.notes.append(f"Left out {name}{why}")
             del fresh[name]
     return harness, fresh
 
@@ -135,40 +149,11 @@ def evaluate(
     outside = [] if lists is None else lists if isinstance(lists, list | tuple) else [lists]
     harness, chosen = _prepare(log, models, setup, () if outside else (DEFAULT_MODEL,))
     for source in outside:
-        name, model = _ranked_lists(harness, source)
+        name, model = ranked_lists(source, harness.split, harness.rows)
         while name in chosen or name in MODELS:
             name += " (lists)"
         chosen[name] = model
     return harness.evaluate(chosen)
-
-
-def _ranked_lists(harness: Harness, source: Any) -> tuple[str, Model]:
-    name, entries = read_ranked_lists(source)
-    split = harness.split
-    scored = np.flatnonzero(split.is_target & (split.part != Part.TRAIN))
-    row = entries["query"].replace_strict(split.query_ids(scored), scored, default=None)
-    if row.has_nulls():
-        raise DataError(
-            f"{name} answers {entries['query'].filter(row.is_null())[0]!r}, which is no query of "
-            f"split {split.fingerprint}. Give the log and the protocol that nextpoi split had."
-        )
-    poi = split.log.places.ids.numbers(entries["poi"])
-    # As `split` writes an id to CSV, if a spreadsheet would run it.
-    poi[poi < 0] = split.log.places.ids.numbers(
-        entries["poi"].filter(poi < 0).str.strip_prefix("'")
-    )
-    if (poi < 0).all():
-        raise DataError(f"{name} names no place of the log. Keep the ids as text, just as written.")
-    unanswered = len(np.setdiff1d(harness.rows, row.to_numpy()))
-    notes = [
-        f"{name} was made elsewhere, so it could not be checked for leaks.",
-        *[f"{name} has no list for {unanswered:,} targets, which are misses."] * bool(unanswered),
-        *[f"{name} has {(poi < 0).sum():,} entries for unknown places, which are passed over."]
-        * bool((poi < 0).any()),
-    ]
-    return PurePath(name).stem, RankedLists(
-        split, row.to_numpy(), poi, entries["score"].to_numpy(), notes
-    )
 
 
 def split(
@@ -182,10 +167,9 @@ def split(
 
     `split` is each row's part, and `query` names each validation and test target.
     """
-    setup = Setup(protocol=protocol, thresholds=thresholds, preset=preset, progress=False)
-    parts = _prepare(log, [], setup, ())[0].split
+    _, parts = _divide(log, protocol, thresholds, preset)
     rows = parts.log.chronological
-    is_scored = pl.Series((parts.is_target & (parts.part != Part.TRAIN))[rows])
+    is_scored = pl.Series(parts.is_scored[rows])
     queries = pl.Series("query", parts.query_ids(rows)).set(~is_scored, None)
     return log_to_frame(parts.as_log()).with_columns(queries)
 
@@ -226,16 +210,25 @@ def study(
 
 
 def tune(
-    log: Any, models: Models = None, *, trials: int = 30, **setup: Unpack[Setup]
-) -> tuning.Tuning:
+    log: Any,
+    models: Models = None,
+    *,
+    trials: int = 30,
+    storage: StrPath | None = None,
+    **setup: Unpack[Setup],
+) -> Tuning:
     """Search each model's `search_space` for the best validation NDCG@10. No test row is scored.
 
     Args:
         log: What `read` returns, or anything that it reads without options.
         models: As for `evaluate`. Options that you give, or that differ from the defaults, stay.
         trials: For each model. The first has the options as they are.
+        storage: A SQLite file or a PostgreSQL URL. Processes that make the same call with the
+            same storage share the trials.
         **setup: See `Setup`, but for `part` and `seeds`.
     """
+    from nextpoi.studies import search  # loads Optuna
+
     if not 1 <= trials <= 100_000:
         raise OptionError(f"--trials must be from 1 to 100,000, not {trials}.")
     if setup.get("part") not in (None, "validation") or setup.get("seeds") not in (None, 1):
@@ -255,4 +248,4 @@ def tune(
         }
         for label, model in chosen.items()
     }
-    return tuning.tune(harness, chosen, fixed, trials)
+    return search.tune(harness, chosen, fixed, trials, storage)

@@ -33,7 +33,7 @@ def versions() -> dict[str, str]:
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
     """In a checkout, the code changes while its version does not."""
     files = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
@@ -79,7 +79,7 @@ class Slot:
 
     @cached_property
     def _name(self) -> str:
-        whole = json.dumps([self._key(), _code_digest(), versions(), _hardware()], sort_keys=True)
+        whole = json.dumps([self._key(), code_digest(), versions(), _hardware()], sort_keys=True)
         return f"{hashlib.sha256(whole.encode()).hexdigest()[:32]}.npz"
 
     def read(self) -> Kept | None:

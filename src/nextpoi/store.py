@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import sqlalchemy as sql
 
 from nextpoi.data.deletions import key_of
+from nextpoi.databases import SECONDS_TO_WAIT, postgres_url
 from nextpoi.errors import FileError, StoreError, needing_extra
 from nextpoi.files import StrPath, expanded, is_database_url
 
 SCHEMA_VERSION = 1
-_SECONDS_TO_WAIT = 10
 _ROWS_PER_READ = 50_000
 
 _tables = sql.MetaData()
@@ -224,7 +224,7 @@ def _sqlite(path: Path, create: bool) -> tuple[str, sql.Engine]:
 
     def connect() -> Any:
         db = sqlite3.connect(
-            f"{path.as_uri()}?mode=rw", _SECONDS_TO_WAIT, uri=True, check_same_thread=False
+            f"{path.as_uri()}?mode=rw", SECONDS_TO_WAIT, uri=True, check_same_thread=False
         )
         db.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON")
         return db
@@ -235,22 +235,7 @@ def _sqlite(path: Path, create: bool) -> tuple[str, sql.Engine]:
 
 
 def _postgres(url: str) -> tuple[str, sql.Engine]:
-    try:
-        parsed = sql.make_url(url)
-    except (sql.exc.ArgumentError, ValueError):
-        raise FileError(
-            "The store's URL cannot be read. Write postgresql://USER@HOST/NAME."
-        ) from None
-    milliseconds = _SECONDS_TO_WAIT * 1000
-    own = {"connect_timeout": "5", "tcp_user_timeout": str(milliseconds), "client_encoding": "utf8"}
-    limits = (
-        f"-c {name}_timeout={milliseconds}" for name in ("lock", "idle_in_transaction_session")
-    )
-    options = " ".join((str(parsed.query.get("options", "")), *limits))
-    full = parsed.set(
-        drivername="postgresql+psycopg", query=own | dict(parsed.query) | {"options": options}
-    )
+    full = postgres_url(url)
     with needing_extra("postgres", "A PostgreSQL store"):
-        return parsed.set(query={}).render_as_string(), sql.create_engine(
-            full, hide_parameters=True
-        )
+        engine = sql.create_engine(full, hide_parameters=True)
+    return full.set(drivername="postgresql", query={}).render_as_string(), engine

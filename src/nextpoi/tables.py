@@ -30,6 +30,10 @@ def frame_of(columns: Mapping[str, Any]) -> "pl.DataFrame":
     return pl.DataFrame(dict(columns), strict=False)
 
 
+def worded_sizes(counts: Mapping[str, Any]) -> str:
+    return "{checkins:,} check-ins, {users:,} users, {pois:,} POIs".format_map(counts)
+
+
 def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 

@@ -1,11 +1,13 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextpoi.data.queries import Queries
+from nextpoi.data.clock import DAY
+from nextpoi.data.queries import Eligibility, Queries
 from tests.support import make_log, walks
 
 ROWS = st.lists(
@@ -42,3 +44,22 @@ def test_a_request_time_takes_the_latest_checkins_zone_and_never_the_targets():
     queries = Queries.before(log, np.arange(3), time_given=True)
     assert queries.at_offset_min.tolist() == [540, -240, 540]  # commonest, summer time, Tokyo
     assert Queries.before(log, np.arange(3)).at is None
+
+
+@given(rows=ROWS, seed=st.integers(0, 3))
+def test_queries_that_share_a_history_get_just_what_each_would_alone(rows, seed):
+    log = make_log([(user, poi, 24 * day) for user, poi, day in rows])
+    asked = np.arange(len(log)) if seed else np.arange(len(log))[::-1]
+    queries = Queries.before(log, asked.repeat(1 + (seed == 1)))
+    everywhere = np.tile(np.arange(len(log.places)), (len(queries), 1))
+    rule = Eligibility(np.zeros(len(log.places), bool), np.ones(len(log.places), bool))
+    visits, visited = (
+        queries.visits(half_life_days=2),
+        replace(queries, eligibility=rule).allows(everywhere),
+    )
+    for query, weights in enumerate(visits.toarray()):
+        past = queries.history(query)
+        faded = 0.5 ** ((past.time.max(initial=0) - past.time) / (2 * DAY))
+        assert weights == pytest.approx(np.bincount(past.poi, faded, len(weights)))
+        assert (weights == queries[query : query + 1].visits(half_life_days=2).toarray()).all()
+        assert (visited[query] == (weights > 0)).all()

@@ -111,8 +111,9 @@ def test_ranks_describe_what_is_served(fitted, split):
     queries, targets = split.queries(rows), split.log.checkins.poi[rows]
     ranks = target_ranks(fitted, queries, targets)
     assert (ranks <= queries.k).any()
-    for rank, target, (pois, _) in zip(ranks, targets, top_places(fitted, queries), strict=True):
-        assert rank > queries.k or target in pois[: int(rank)]
+    for batch, top in top_places(fitted, queries):
+        for query, (rank, target) in enumerate(zip(ranks[batch], targets[batch], strict=True)):
+            assert rank > queries.k or target in top.poi[top.query == query][: int(rank)]
 
 
 def test_the_same_seed_gives_the_same_weights(model, fitted, split):

@@ -15,7 +15,7 @@ from tests.support import quick, rows_of, train
 @pytest.mark.parametrize("name", ["ranker", "mrhl", "mcmg", "recent", "flashback"])
 def test_a_model_without_histories_holds_no_one_and_still_answers(name, city, tmp_path):
     model = train(city, quick(name, patience=0))
-    model.save(tmp_path / "shared", histories=False)
+    model.share(tmp_path / "shared")
     shared, content = nextpoi.load(tmp_path / "shared"), (tmp_path / "shared").read_bytes()
     private = np.flatnonzero(~model.public)
     places = model.log.places

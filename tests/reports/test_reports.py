@@ -83,4 +83,4 @@ def test_a_missing_extra_names_its_install_command(odd_file, tmp_path, monkeypat
     monkeypatch.delitem(sys.modules, "nextpoi.reports.page", raising=False)
     monkeypatch.setitem(sys.modules, "plotly.offline", None)
     assert run(["inspect", odd_file, "--report", str(tmp_path / "out.html")]) == 2
-    assert 'pip install ".[report]"' in capsys.readouterr().err
+    assert 'pip install "nextpoi[report]"' in capsys.readouterr().err

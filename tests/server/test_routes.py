@@ -42,14 +42,14 @@ def test_http_and_python_agree_singly_and_in_a_batch(server, ranker):
 def test_a_checkin_counts_at_once_and_only_for_its_user(server, ranker):
     before, others = server.ask(user="u10"), server.ask(user="u11")
     sent = [visit("u10", "p7", 9), visit("u10", "kiosk", 10, lat=36.3, lon=139.4, category="Shop")]
-    assert server.send(*sent).json()["added"] == 2
+    assert server.send(*sent).json()["added_checkins"] == 2
     after = server.ask(user="u10")
     assert before != after
     assert after["recommendations"] == ranker.recommend("u10", sent).to_dict()["recommendations"]
     assert server.ask(user="u11") == others
     assert server.ask(user="u10", only="kiosk")["recommendations"][0]["category"] == "Shop"
     assert not server.ask(user="u11", only="kiosk")["recommendations"]
-    assert [server.get(f"/v1/places/kiosk?user={u}").status_code for u in ("u10", "u11")] == [
+    assert [server.get(f"/v1/pois/kiosk?user={u}").status_code for u in ("u10", "u11")] == [
         200,
         404,
     ]
@@ -73,18 +73,18 @@ def test_a_local_time_follows_its_own_users_coordinates(server):
         {"user": user, "poi": "flat", "time": "2025-01-06T08:00", "lat": lat, "lon": lon}
         for user, lat, lon in (("di", 35.7, 139.7), ("ed", 48.85, 2.35))
     ]
-    assert [server.send(*batch).json()["added"] for batch in (sent, sent[1:])] == [2, 0]
+    assert [server.send(*batch).json()["added_checkins"] for batch in (sent, sent[1:])] == [2, 0]
     [step] = server.get("/v1/users/ed").json()["history"]
     assert (step["poi"], step["time"]) == ("flat", "2025-01-06T08:00:00+01:00")
 
 
 def test_retries_count_once_and_late_checkins_fall_into_order(server):
     sent = [visit("zoe", "p3", 12, id="a"), visit("zoe", "p1", 8), visit("yan", "p1", 8, id="a")]
-    assert server.send(*sent).json()["added"] == 3
+    assert server.send(*sent).json()["added_checkins"] == 3
     again = server.send(
         visit("zoe", "p3", 13, id="a"), visit("zoe", "p3", 12), sent[1], visit("zoe", "p2", 10)
     )
-    assert (again.json()["added"], again.json()["already_held"]) == (1, 3)
+    assert (again.json()["added_checkins"], again.json()["already_held"]) == (1, 3)
     assert server.send(visit("zoe", "p4", 14), visit("zoe", "", 15)).status_code == 422
     assert server.trail("zoe") == ["p1", "p2", "p3"]
     local = server.send({"user": "zoe", "poi": "p4", "time": "2025-02-01 14:00"})
@@ -93,12 +93,12 @@ def test_retries_count_once_and_late_checkins_fall_into_order(server):
 
 
 def test_private_places_are_not_listed(server, ranker):
-    listed = {place["poi"] for place in server.get("/v1/places?limit=1000").json()["places"]}
+    listed = {place["poi"] for place in server.get("/v1/pois?limit=1000").json()["pois"]}
     assert listed == {
         poi for poi, public in zip(ranker.log.places.ids, ranker.public, strict=True) if public
     }
     assert (
-        server.get(f"/v1/places/{ranker.log.places.ids[ranker.public.argmin()]}").status_code == 404
+        server.get(f"/v1/pois/{ranker.log.places.ids[ranker.public.argmin()]}").status_code == 404
     )
 
 
@@ -153,7 +153,7 @@ def test_other_hosts_and_origins_are_refused(server):
 
 
 def test_logs_and_metrics_name_no_one(server):
-    server.get("/v1/users/u42"), server.get("/v1/places/p17"), server.get("/p17")
+    server.get("/v1/users/u42"), server.get("/v1/pois/p17"), server.get("/p17")
     eventually(lambda: "GET other 404" in server.log)
     metrics = server.get("/metrics").text
     assert 'nextpoi_request_seconds_count{route="/v1/users/{user:path}",status="200"}' in metrics

@@ -72,7 +72,7 @@ def test_a_deletion_holds_whatever_the_dates_and_spares_other_visitors(tmp_path)
         server.delete("/v1/users/ann")
         assert server.ask(user="ann")["history_length"] == 0
         assert server.trail("bob") == ["pub", "cabin"]
-        assert server.get("/v1/places/cabin?user=bob").json()["lat"] is None
+        assert server.get("/v1/pois/cabin?user=bob").json()["lat"] is None
 
 
 def test_workers_share_a_store(model_file, store):
@@ -85,7 +85,7 @@ def test_workers_share_a_store(model_file, store):
     ):
         body = {"checkins": [visit("zoe", "p1", 1)]}
         added = pool.map(
-            lambda _: fresh("POST", "/v1/checkins", json=body).json()["added"], range(16)
+            lambda _: fresh("POST", "/v1/checkins", json=body).json()["added_checkins"], range(16)
         )
         assert sum(added) == 1
         assert set(

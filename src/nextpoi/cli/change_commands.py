@@ -11,6 +11,7 @@ import nextpoi
 from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, ModelFile
 from nextpoi.files import one_writer
+from nextpoi.tables import worded_sizes
 
 if TYPE_CHECKING:
     from nextpoi.recommender.recommender import Recommender
@@ -80,9 +81,9 @@ def share(
     from nextpoi.recommender.model_file import check_model_path  # loads NumPy
 
     check_model_path(output, model)
-    nextpoi.load(model, device="cpu").save(output, histories=False)
+    copy = nextpoi.load(model, device="cpu").share(output)
     summary = "It answers from the history sent with each request."
-    _report(summary, {"notes": []}, nextpoi.load(output, device="cpu"), output, as_json)
+    _report(summary, {"notes": []}, copy, output, as_json)
 
 
 @contextmanager
@@ -103,5 +104,5 @@ def _report(
     if as_json:
         display.print_json({"output": str(path), **sizes, **done})
         return
-    display.say(f"{summary}\nSaved {path}: {display.sizes(sizes)}")
+    display.say(f"{summary}\nSaved {path}: {worded_sizes(sizes)}")
     display.show_notes(done["notes"])

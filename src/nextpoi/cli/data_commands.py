@@ -10,6 +10,7 @@ from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Seed
 from nextpoi.cli.outputs import Outputs
 from nextpoi.files import check_table_path
+from nextpoi.tables import worded_sizes
 
 if TYPE_CHECKING:
     from nextpoi.data.log import Log
@@ -24,11 +25,9 @@ def inspect(
 
     Example: nextpoi inspect visits.csv --column poi=venue
     """
-    from nextpoi.studies.inspection import Inspection  # loads NumPy
-
     outputs, reading = outputs or Outputs(), reading or LogReading()
     outputs.check(reading.inputs(files))
-    outputs.show(Inspection(reading.read(files)))
+    outputs.show(nextpoi.inspect(reading.read(files)))
 
 
 def regions(
@@ -95,5 +94,5 @@ def _write(log: "Log", output: Path, as_json: bool) -> None:
     if as_json:
         display.print_json({"output": str(output), **log.sizes(), "notes": notes})
         return
-    display.say(f"Wrote {output}: {display.sizes(log.sizes())}")
+    display.say(f"Wrote {output}: {worded_sizes(log.sizes())}")
     display.show_notes(notes)

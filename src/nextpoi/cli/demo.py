@@ -11,6 +11,7 @@ from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, Device, Seed
 from nextpoi.files import cache_folder, make_folder
 from nextpoi.progress import Progress
+from nextpoi.tables import worded_sizes
 
 _MODELS = "ranker,mrhl,mcmg,popular,frequent,recent,nearby"
 
@@ -33,7 +34,7 @@ def demo(
     """
     progress = Progress(show=True)
     log = nextpoi.simulate(checkins, seed=seed)
-    progress.say(f"Step 1 of 3: simulated a city with {display.sizes(log.sizes())}")
+    progress.say(f"Step 1 of 3: simulated a city with {worded_sizes(log.sizes())}")
     progress.say(
         "Step 2 of 3: scoring the main models on the newest check-ins, which it has not seen"
     )

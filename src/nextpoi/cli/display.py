@@ -48,13 +48,9 @@ def show_table(
     (console if console.is_terminal else Console(width=200)).print(table)
 
 
-def sizes(counts: dict[str, Any]) -> str:
-    return f"{counts['checkins']:,} check-ins, {counts['users']:,} users, {counts['pois']:,} POIs"
-
-
 def show_evaluation(evaluation: "Evaluation") -> None:
     for stage, counts in evaluation.stages.items():
-        say(f"{stage[0].upper()}{stage[1:]}: {sizes(counts)}")
+        say(f"{stage[0].upper()}{stage[1:]}: {tables.worded_sizes(counts)}")
     say("")
     show_tables(evaluation.tables())
     show_notes(evaluation.all_notes())

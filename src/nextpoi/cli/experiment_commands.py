@@ -180,6 +180,7 @@ def tune(
     *,
     model: Models = None,
     trials: int = 30,
+    storage: Annotated[str | None, Parameter(env_var="NEXTPOI_STORAGE")] = None,
     output: Annotated[Path, Parameter(alias="-o")] = Path("tuned.toml"),
     as_json: AsJson = False,
     running: Running | None = None,
@@ -192,6 +193,8 @@ def tune(
 
     Args:
         trials: For each model. Options given with --set or --config stay as they are.
+        storage: A SQLite file or a postgresql:// URL. Processes that run the same command with the
+            same storage share the trials.
         output: The file to write, for --config.
     """
     from nextpoi.studies.tuning import check_config_path  # loads NumPy
@@ -204,7 +207,11 @@ def tune(
     check_config_path(output, *reading.inputs(files))
     setup: Any = running.keywords() | training.keywords()
     found = nextpoi.tune(
-        running.read(reading, files), model and ",".join(model), trials=trials, **setup
+        running.read(reading, files),
+        model and ",".join(model),
+        trials=trials,
+        storage=storage,
+        **setup,
     )
     found.save(output)
     if as_json:

@@ -11,6 +11,7 @@ import nextpoi
 from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Training
 from nextpoi.files import cache_folder
+from nextpoi.tables import worded_sizes
 
 
 def train(
@@ -48,7 +49,7 @@ def train(
     if as_json:
         display.print_json({"output": str(output), "model": name, **sizes, **asdict(record)})
         return
-    display.say(f"Trained {name} on {display.sizes(sizes)} in {record.train_seconds:.1f} s.")
+    display.say(f"Trained {name} on {worded_sizes(sizes)} in {record.train_seconds:.1f} s.")
     display.show_tables([channel_weights({name: record.channel_weights})])
     display.show_notes(record.notes)
     command = shlex.join(["nextpoi", "recommend", str(output), f"--user={trained.log.users[0]}"])

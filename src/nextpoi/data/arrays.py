@@ -1,7 +1,7 @@
 """Array types and the few operations on them that many modules need."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +12,6 @@ Bools = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 
 UNKNOWN = -1
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def kernel(**flags: Any) -> Callable[[Function], Function]:
-    """Compile a function with Numba on first use, and keep the result on disk."""
-    import numba  # slow to import, and reading a log does not need it
-
-    return numba.njit(cache=True, nogil=True, **flags)
 
 
 def freeze(record: Any) -> None:
@@ -53,13 +44,17 @@ def blocks(length: int, size: int = 1 << 17) -> Iterator[slice]:
     return (slice(first, min(first + size, length)) for first in range(0, length, size))
 
 
+def cut(numbers: Ints, size: int) -> list[Ints]:
+    return [numbers[rows] for rows in blocks(len(numbers), size)]
+
+
 def stable_order(keys: Ints) -> Ints:
     """As a stable `argsort`. Sorting keys with their positions packed in is far quicker."""
     if len(keys) < 1000 or (keys[1:] >= keys[:-1]).all():
         return np.argsort(keys, kind="stable")
     packed, bits = np.subtract(keys, keys.min(), dtype=np.int64), len(keys).bit_length()
-    step = max(1, np.gcd.reduce(packed[:: len(keys) // 100]))  # times are often whole seconds
     if int(packed.max()) >> (63 - bits):
+        step = max(1, np.gcd.reduce(packed[:: len(keys) // 100]))  # times are often whole seconds
         if int(packed.max()) // int(step) >> (63 - bits) or (packed % step).any():
             return np.argsort(keys, kind="stable")
         packed //= step

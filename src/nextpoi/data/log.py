@@ -22,6 +22,7 @@ from nextpoi.data.arrays import (
 from nextpoi.data.clock import DAY, MINUTE, to_iso
 from nextpoi.data.places import Places
 from nextpoi.data.vocabulary import Labels, Vocabulary
+from nextpoi.tables import worded_sizes
 
 Made = TypeVar("Made")
 _MOST_DERIVED = 6
@@ -118,8 +119,7 @@ class Log:
         return len(self.checkins)
 
     def __repr__(self) -> str:
-        sizes = "{checkins:,} check-ins, {users:,} users, {pois:,} POIs".format(**self.sizes())
-        return "\n".join((f"Log({sizes})", *self.source.notes))
+        return "\n".join((f"Log({worded_sizes(self.sizes())})", *self.source.notes))
 
     @cached_property
     def user(self) -> Ints:

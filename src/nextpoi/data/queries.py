@@ -11,19 +11,18 @@ from scipy.sparse import csr_array
 from nextpoi.data.arrays import (
     UNKNOWN,
     Bools,
-    Floats,
     Ints,
     changes,
     freeze,
-    kernel,
     ranges,
     read_only,
     starts_of,
 )
 from nextpoi.data.clock import DAY, MINUTE, offset_min_at
+from nextpoi.data.kernels import kernel
 from nextpoi.data.log import Checkins, Log
 from nextpoi.data.places import Places
-from nextpoi.data.slots import claim_slot, empty_slots, slot_of
+from nextpoi.data.visits import are_visited, count_visits
 
 LONGEST_DAY = 64
 
@@ -198,9 +197,14 @@ class Queries:
         """
         start = self._start if latest is None else np.maximum(self._start, self._end - latest)
         width = len(self.places) if pois is None else pois
-        checkins = self._checkins
-        arrays = _count_visits(
-            checkins.poi, checkins.time, start.copy(), self._end.copy(), width, half_life_days * DAY
+        spans = self.spans()
+        arrays = count_visits(
+            spans.poi,
+            spans.time,
+            read_only(start, np.int64),
+            spans.end,
+            width,
+            half_life_days * DAY,
         )
         return csr_array(arrays, shape=(len(self), width))
 
@@ -211,22 +215,10 @@ class Queries:
 
     def allows(self, pois: Ints) -> Bools:
         """Whether the filter passes each entry of `pois`, which is queries by candidates."""
-        visited = _are_visited(self.spans(), read_only(pois, np.int32), len(self.places))
+        spans, asked = self.spans(), read_only(pois, np.int32)
+        visited = are_visited(spans.poi, spans.start, spans.end, asked, len(self.places))
         rule = self.eligibility
         return (pois != UNKNOWN) & np.where(visited, rule.if_visited[pois], rule.if_new[pois])
-
-
-@kernel()
-def _are_visited(spans: Spans, pois: Ints, places: int) -> Bools:
-    visited = np.empty(pois.shape, np.bool_)
-    for query in range(len(pois)):
-        start, end = spans.start[query], spans.end[query]
-        table = empty_slots(min(end - start, places))
-        for row in range(start, end):
-            claim_slot(table, spans.poi[row], 0)
-        for column in range(pois.shape[1]):
-            visited[query, column] = slot_of(table, pois[query, column]) != UNKNOWN
-    return visited
 
 
 @kernel()
@@ -239,30 +231,3 @@ def _last_day_lengths(spans: Spans, longest: int) -> Ints:
                 break
             lengths[query] += 1
     return lengths
-
-
-@kernel()
-def _count_visits(
-    poi: Ints, time: Ints, start: Ints, end: Ints, width: int, half_life: float
-) -> tuple[Floats, Ints, Ints]:
-    room = np.minimum(end - start, width).sum()
-    weights, columns = np.empty(room), np.empty(room, np.int32)
-    starts = np.zeros(len(start) + 1, np.int64)
-    # Holds 1 + a place's latest entry; one from an earlier query lies before this query's start.
-    entry_after = np.zeros(width, np.int64)
-    used = 0
-    for query in range(len(start)):
-        for row in range(start[query], end[query]):
-            place = poi[row]
-            if place >= width:
-                continue
-            if entry_after[place] <= starts[query]:
-                columns[used], weights[used] = place, 0.0
-                used += 1
-                entry_after[place] = used
-            weight = 1.0
-            if half_life < np.inf:
-                weight = np.exp2((time[row] - time[end[query] - 1]) / half_life)
-            weights[entry_after[place] - 1] += weight
-        starts[query + 1] = used
-    return weights[:used], columns[:used], starts

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field, model_validator
 
-from nextpoi.data.arrays import Bools, Floats, Ints, kernel, starts_of
+from nextpoi.data.arrays import Bools, Floats, Ints, starts_of
 from nextpoi.data.clock import DAY, HOUR, MINUTE
+from nextpoi.data.kernels import kernel
 from nextpoi.data.log import Checkins, Log, Source
 from nextpoi.data.places import Places
 from nextpoi.data.vocabulary import Labels, Vocabulary

@@ -17,9 +17,8 @@ class Calibration:
         self._best: list[Floats] = []
 
     def watch(self, offer: Listed | Shared) -> None:
-        best = np.full((len(offer), _TOP), -np.inf)
-        for row, (_, scores) in zip(best, offer.candidates(_TOP), strict=True):
-            row[: min(_TOP, len(scores))] = np.sort(scores)[: -_TOP - 1 : -1]
+        best, top = np.full((len(offer), _TOP), -np.inf), offer.leaders(_TOP).best(_TOP)
+        best[top.query, top.positions()] = top.score
         self._best.append(best)
 
     def errors(self, ranks: Floats) -> dict[str, float]:

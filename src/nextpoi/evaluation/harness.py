@@ -105,6 +105,7 @@ class Harness:
         """What `work` gives for each model, and why it failed for the others."""
         for model in models.values():
             model.check_needs(self.split.train)
+        cluster.from_each(lambda: self._check_memory(models.values()))
         done, errors = {}, {}
         for label, model in models.items():
             try:
@@ -121,6 +122,10 @@ class Harness:
             label: str(error) if isinstance(error, NextPoiError) else repr(error)
             for label, error in errors.items()
         }
+
+    def _check_memory(self, models: Iterable[Model]) -> None:
+        for model in models:
+            model.check_memory(self.split.train, self.settings.device)
 
     def evaluation(
         self, results: list[Result], failures: dict[str, str], reference: str | None = None

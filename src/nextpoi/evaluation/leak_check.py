@@ -1,11 +1,12 @@
 """Checks on a sample of queries that changing the future changes no score."""
 
 from dataclasses import replace
-from itertools import compress
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nextpoi.data.arrays import Floats, Ints
+from nextpoi.data.arrays import Ints, stable_order
 from nextpoi.data.clock import DAY, MINUTE
 from nextpoi.data.log import Checkins, Log
 from nextpoi.data.queries import Queries
@@ -14,6 +15,7 @@ from nextpoi.models.contract import Model
 from nextpoi.ranking.eligible import eligible_scores
 
 _SAMPLED_USERS = 32
+_PLACES_COMPARED = 100_000  # a query's best
 
 
 class LeakCheck:
@@ -53,22 +55,24 @@ class LeakCheck:
                 "score each query on its own."
             )
 
-    def _answers(self, model: Model, queries: Queries) -> Floats:
-        """The sampled queries' scores for every place, and for any region and category."""
-        scores = np.full((self.size, len(queries.places) + 1), -np.inf)  # a spare for the padding
-        offered = eligible_scores(model, queries).candidates(len(queries.places))
-        for row, (pois, own) in zip(scores, compress(offered, self._compared), strict=True):
-            row[pois] = own
-        sides = model.score_sides(queries).values()
-        return (
-            np.hstack((scores, *(side.chances[self._compared] for side in sides)))
-            if sides
-            else scores
-        )
+    def _answers(self, model: Model, queries: Queries) -> list[NDArray[Any]]:
+        """The sampled queries' scores for places, and for any region and category."""
+        offered = eligible_scores(model, queries).leaders(_PLACES_COMPARED)
+        offered = offered.take(self._compared[offered.query])
+        keys = offered.query * len(queries.places) + offered.poi
+        order, sides = stable_order(keys), model.score_sides(queries).values()
+        return [
+            keys[order],
+            offered.score[order],
+            *(side.chances[self._compared] for side in sides),
+        ]
 
 
-def _same(first: Floats, second: Floats, tolerance: float) -> bool:
-    return all(np.allclose(a, b, tolerance, tolerance) for a, b in zip(first, second, strict=True))
+def _same(first: list[NDArray[Any]], second: list[NDArray[Any]], tolerance: float) -> bool:
+    (places, *scores), (other_places, *others) = first, second
+    return np.array_equal(places, other_places) and all(
+        np.allclose(a, b, tolerance, tolerance) for a, b in zip(scores, others, strict=True)
+    )
 
 
 def _other_future(log: Log, targets: Ints, rng: np.random.Generator) -> Checkins:

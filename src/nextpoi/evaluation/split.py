@@ -50,6 +50,11 @@ class Split:
         """The rows of `train` to learn to predict."""
         return np.flatnonzero(self.is_target[self.part == Part.TRAIN] & (self.train.position > 0))
 
+    @property
+    def is_scored(self) -> Bools:
+        """Whether each row is a validation or test target."""
+        return self.is_target & (self.part != Part.TRAIN)
+
     def targets(self, part: Part, new_only: bool = False) -> Ints:
         """The rows of `log` that are scored in a part."""
         wanted = self.is_target & (self.part == part)

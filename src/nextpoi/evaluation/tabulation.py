@@ -61,7 +61,11 @@ def tables_of(evaluation: "Evaluation") -> Iterator[Table]:
             if r.calibration
         ],
     )
-    yield Table("failures", "Failed", {"model": "", "why": ""}, [*evaluation.failures.items()])
+    yield failures(evaluation.failures)
+
+
+def failures(why: dict[str, str]) -> Table:
+    return Table("failures", "Failed", {"model": "", "why": ""}, [*why.items()])
 
 
 def _leaderboard(evaluation: "Evaluation") -> Table:

@@ -10,6 +10,7 @@ from nextpoi.data.changes import Change
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.errors import DataError, ModelError, OptionError
+from nextpoi.models.memory import Cost, check_room, host_room
 from nextpoi.options import Options
 from nextpoi.progress import Progress
 from nextpoi.shelf import Slot
@@ -227,6 +228,13 @@ class Model(ABC):
                 f"{self.name} has nothing to learn from: no user has two training check-ins in "
                 f"{log.source.name}. Use a longer log, or --model popular."
             )
+
+    def costs(self, log: Log) -> list[Cost]:
+        """The memory that a fit would take, if it can be told beforehand."""
+        return []
+
+    def check_memory(self, log: Log, device: str) -> None:
+        check_room(self.name, self.costs(log), host_room(), "this machine")
 
     def lacks(self, log: Log) -> list[Need]:
         return [need for need in self.needs if not getattr(log.places, f"has_{need}")]

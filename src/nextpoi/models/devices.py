@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from nextpoi.errors import OptionError
 from nextpoi.models.training_options import Precision
@@ -17,6 +20,16 @@ def choose_device(name: str) -> torch.device:
             f"--device {name} is not available here. Choose from: {', '.join(available)}."
         )
     return torch.device(("cuda" if gpus else "cpu") if name == "auto" else name)
+
+
+def upload(values: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
+    """Without waiting for a GPU to finish its work, as a copy from ordinary memory would."""
+    tensor = torch.as_tensor(values)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def mixed_precision(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """The base of models that are PyTorch networks: seeds, devices, training and weights."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,10 +14,16 @@ from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.models.contract import Fit, Model, Run
 from nextpoi.models.devices import choose_device, choose_dtype, seeded
+from nextpoi.models.layers.rows import Softmax, cross_entropy
+from nextpoi.models.layers.sampled_softmax import SampledSoftmax
+from nextpoi.models.memory import Cost, check_room
 from nextpoi.models.training import Trainer
 from nextpoi.models.training_options import TrainingOptions
 
 Scorer = TypeVar("Scorer", bound=nn.Module)
+
+# Both are above the papers' largest logs, which so keep the papers' batches.
+_PLACES_PER_BATCH, _SAMPLES_PER_BATCH = 1 << 15, 1 << 21
 
 
 def log_popularity(log: Log) -> Tensor:
@@ -26,9 +34,13 @@ def log_popularity(log: Log) -> Tensor:
 class Network(nn.Module, Generic[Scorer]):
     """What is trained. `notes` tell the user how it adapted to the log."""
 
+    # Whether its loss calls `softmax` over the places.
+    has_softmax = True
+
     def __init__(self) -> None:
         super().__init__()
         self.notes: list[str] = []
+        self.softmax: Softmax = cross_entropy
 
     @abstractmethod
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
@@ -58,6 +70,44 @@ class NeuralModel(Model, Generic[Scorer]):
     def stops_early(self) -> bool:
         return self.options.patience > 0
 
+    @abstractmethod
+    def table_bytes(self, log: Log) -> int:
+        """What a fit holds at its peak for the weights that grow with the log."""
+
+    def costs(self, log: Log) -> list[Cost]:
+        what = f"the vectors of {len(log.places):,} places"
+        return [Cost(self.table_bytes(log), what, "lower dim with --set, or use --model ranker")]
+
+    def check_memory(self, log: Log, device: str) -> None:
+        if (chosen := choose_device(device)).type == "cuda":
+            check_room(self.name, self.costs(log), torch.cuda.mem_get_info(chosen)[1], "the GPU")
+        else:
+            super().check_memory(log, device)
+
+    def batch_size(self, log: Log, samples: int) -> int:
+        """In place of the default. Whatever its size, a step goes over whole tables and graphs.
+
+        On a large log the batch grows with those, so that an epoch's time stays in proportion.
+        """
+        growth = max(len(log.places) / _PLACES_PER_BATCH, samples / _SAMPLES_PER_BATCH)
+        return self.options.batch_size * math.ceil(growth)
+
+    def step_options(self, network: Network[Scorer], log: Log, targets: Ints) -> TrainingOptions:
+        """Adapt the batches, and the network's softmax, to the size of the log."""
+        options, size = self.options, self.options.batch_size
+        if len(log.places) > 4 * options.sampled_places and network.has_softmax:
+            targeted = np.bincount(targets, minlength=len(log.places))
+            network.softmax = SampledSoftmax(targeted, options.sampled_places)
+            network.notes.append(
+                f"{self.name} trains on a sample of the {len(log.places):,} places at each step "
+                "(sampled_places). It still ranks them all."
+            )
+        if size == self.options_type.model_fields["batch_size"].default:
+            size = self.batch_size(log, len(targets))
+        if size > options.batch_size:
+            network.notes.append(f"For a log this large, {self.name}'s batch_size is {size:,}.")
+        return options.model_copy(update={"batch_size": size})
+
     def trainer(self, network: Network[Scorer], log: Log, run: Run) -> Trainer:
         device = choose_device(run.device)
         dtype = choose_dtype(self.options.precision, device)
@@ -67,19 +117,21 @@ class NeuralModel(Model, Generic[Scorer]):
         def loss(batch: Ints) -> Tensor:
             return network.loss(queries[batch], targets[batch], dtype)
 
-        return Trainer(self.name, network.to(device), loss, self.options, run)
+        options = self.step_options(network, log, targets)
+        return Trainer(self.name, network.to(device), loss, options, run)
 
     def fit(self, log: Log, run: Run) -> Fit:
         self.check_targets(log, run)
         self._drop_scorer()
         with seeded(run.seed, choose_device(run.device)):
             network = self.build(log)
+            trainer = self.trainer(network, log, run)
             for note in network.notes:
                 run.progress.say(note)
-            validate = self._validation(network, run)
-            fit = self.trainer(network, log, run).train(
-                validate, self.options.patience, run.checkpoint
+            fit = trainer.train(
+                self._validation(network, run), self.options.patience, run.checkpoint
             )
+            del trainer  # with its optimizer's state
         self._freeze(network)
         fit.notes += network.notes
         return fit

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from nextpoi import cluster
-from nextpoi.data.arrays import Ints
+from nextpoi.data.arrays import Ints, cut
 from nextpoi.errors import ModelError
 from nextpoi.models import checkpoints, parallel
 from nextpoi.models.contract import Epoch, Fit, Run
@@ -66,8 +66,7 @@ class Trainer:
 
     def batches(self, epoch: int) -> list[Ints]:
         order = np.random.default_rng([self.run.seed, epoch]).permutation(len(self.run.targets))
-        size = self.options.batch_size
-        return [order[first : first + size] for first in range(0, len(order), size)]
+        return cut(order, self.options.batch_size)
 
     def step(self, batch: Ints) -> Tensor:
         self.network.zero_grad()
@@ -76,9 +75,8 @@ class Trainer:
         else:
             with parallel.sharing(len(batch)) as own:
                 rows = len(batch[own])
-                loss = self.loss(batch[own]) * (
-                    rows / len(batch) if rows < len(batch) else 1 / cluster.size()
-                )
+                share = rows / len(batch) if rows < len(batch) else 1 / cluster.size()
+                loss = self.loss(batch[own]) * share
             loss.backward()
             loss = parallel.sum_gradients(self.network, loss.detach())
         for optimizer in self.optimizers:
@@ -88,8 +86,7 @@ class Trainer:
             per_epoch = max(1, len(self.run.targets) / self.options.batch_size)
             # A young average is shorter, so that it soon forgets the random start.
             share = 1 / max(1, min(self.options.averaged_epochs * per_epoch, self.steps / 4))
-            for average, weight in zip(self.average, self._weights, strict=True):
-                average.lerp_(weight, share)
+            torch._foreach_lerp_(self.average, self._weights, share)
         return loss.detach()
 
     def _swap_with_average(self) -> None:

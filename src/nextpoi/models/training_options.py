@@ -45,6 +45,8 @@ class StepOptions(Options):
 
 class TrainingOptions(StepOptions):
     patience: Patience = 3
+    sampled_places: int = Field(default=8192, ge=1)
+    """With over 4 times this many places, a softmax is over the targets and this many draws."""
 
 
 class AttentionOptions(TrainingOptions):

@@ -1,11 +1,31 @@
 """A batch's scores after the filter, with minus infinity for whatever may not be offered."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from nextpoi.data.arrays import Floats, Ints
+from nextpoi.data.arrays import Bools, Floats, Ints, ranges
+
+
+class Entries(NamedTuple):
+    """Places that may be offered, each with the number of its query in the batch."""
+
+    query: Ints
+    poi: Ints
+    score: Floats
+
+    def take(self, which: Ints | Bools) -> Self:
+        return type(self)(self.query[which], self.poi[which], self.score[which])
+
+    def positions(self) -> Ints:
+        """Within its query, from 0, if they are sorted by query."""
+        return np.arange(len(self.query)) - self.query.searchsorted(self.query)
+
+    def best(self, k: int) -> Self:
+        """Each query's, best first. Ties go to the lower POI number."""
+        ordered = self.take(np.lexsort((self.poi, -self.score, self.query)))
+        return ordered.take(ordered.positions() < k)
 
 
 @dataclass(frozen=True)
@@ -18,9 +38,13 @@ class Listed:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def candidates(self, k: int) -> Iterator[tuple[Ints, Floats]]:
+    def leaders(self, k: int) -> Entries:
         """For each query, some places among which are its best `k`."""
-        return zip(self.pois, self.scores, strict=True)
+        width, good = self.scores.shape[1], self.scores > -np.inf
+        if width > k:
+            good &= self.scores >= np.partition(self.scores, -k, axis=1)[:, -k, None]
+        query, column = np.divmod(np.flatnonzero(good), max(1, width))
+        return Entries(query, self.pois[query, column], self.scores[query, column])
 
     def scores_of(self, targets: Ints) -> Floats:
         hits = np.flatnonzero(self.pois == targets[:, None].astype(np.int32))
@@ -50,20 +74,19 @@ class Shared:
     def __len__(self) -> int:
         return self.queries
 
-    def candidates(self, k: int) -> Iterator[tuple[Ints, Floats]]:
-        starts = self.query.searchsorted(np.arange(len(self) + 1))
-        # Every exception could take one of the leaders out of the running.
-        needed = min(k + np.diff(starts).max(), len(self.common))
-        leaders = np.flatnonzero(self.common >= np.partition(self.common, -needed)[-needed])
-        leaders = leaders[np.argsort(-self.common[leaders], kind="stable")]
-        is_exception = np.zeros(len(self.common), bool)
-        for span in map(slice, starts, starts[1:]):
-            pois = self.poi[span]
-            is_exception[pois] = True
-            others = leaders[: k + len(pois)]
-            others = others[~is_exception[others]]
-            is_exception[pois] = False
-            yield np.append(pois, others), np.append(self.own[span], self.common[others])
+    def leaders(self, k: int) -> Entries:
+        # Every exception could take one of the common leaders out of the running.
+        needed = np.minimum(k + np.bincount(self.query, minlength=len(self)), len(self.common))
+        bar = np.partition(self.common, -needed.max())[-needed.max()]
+        ahead = np.flatnonzero(self.common >= bar)
+        ahead = ahead[np.argsort(-self.common[ahead], kind="stable")]
+        query, poi = np.arange(len(self)).repeat(needed), ahead[ranges(0 * needed, needed)]
+        width = np.int64(len(self.common))
+        is_common = ~np.isin(query * width + poi, self.query * width + self.poi, assume_unique=True)
+        query, poi = query[is_common], poi[is_common]
+        score = np.append(self.common[poi], self.own)
+        both = Entries(np.append(query, self.query), np.append(poi, self.poi), score)
+        return both.take(both.score > -np.inf)
 
     def scores_of(self, targets: Ints) -> Floats:
         found, is_target = self.common[targets], self.poi == targets[self.query]

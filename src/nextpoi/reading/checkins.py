@@ -60,13 +60,9 @@ class LogReader:
         self.options, self.account = options, Account(options.skip_bad_rows)
         with ExitStack() as scratch:
             tables, self.parts, beside = find_sources(source, scratch)
-            of_places = (
-                find_sources(pois, scratch).tables
-                if pois is not None
-                else [beside]
-                if beside
-                else []
-            )
+            of_places = [beside] if beside else []
+            if pois is not None:
+                of_places = find_sources(pois, scratch).tables
             roles = Roles(
                 CHECKIN_NAMES, required, options.columns, tuple(PLACE_NAMES) * bool(of_places)
             )
@@ -78,9 +74,9 @@ class LogReader:
                 opened = open_table(table, roles, options, frame_name)
                 names.append(opened.name)
                 frame = self._read(opened)
-                if len(
-                    frame := frame if isinstance(table, Stored) else self._without_deleted(frame)
-                ):
+                if not isinstance(table, Stored):
+                    frame = self._without_deleted(frame)
+                if len(frame):
                     part = {"split": pl.lit(self.parts[index].value, pl.Int8)} if self.parts else {}
                     frames.append(frame.with_columns(**part))
             self.listed = read_place_table(of_places, options, self.account) if of_places else None

@@ -60,7 +60,6 @@ def _parse(data: bytes, columns: Columns, separator: str, usual: int, first_line
     name, width = columns.source, len(columns.header)
     data, lines, widths, lengths = measure_rows(name, data or b"\n", separator, width, first_line)
     check_line(name, lengths.max())
-    spare = usual - width
     try:
         cells = pl.read_csv(
             b"\n" + data,
@@ -78,7 +77,7 @@ def _parse(data: bytes, columns: Columns, separator: str, usual: int, first_line
     is_cut_off = np.zeros(len(cells), bool)
     is_cut_off[-1] = not data.endswith(b"\n") and widths[-1] < width
     spills = widths > usual
-    for column in cells.get_columns()[width:] if spare else ():
+    for column in cells.get_columns()[width:]:
         spills |= trimmed(column).is_not_null().to_numpy()
     kept = filled_rows(cells, columns)
     table = columns.table(lambda i: cells[:, i].filter(kept), first_line + lines[kept], "line")

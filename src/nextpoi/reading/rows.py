@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from nextpoi.data.log import Source
-from nextpoi.errors import DataError
+from nextpoi.errors import DataError, SkippableRowsError
 from nextpoi.reading.fields import SWAPPED
 from nextpoi.reading.table import Complaint, Opened, Table
 from nextpoi.threads import in_threads
@@ -27,9 +27,11 @@ class Account:
     zoneless_as: Literal["UTC", "local"] | None = None
     _kinds: dict[str, pl.Categorical] = field(default_factory=dict)
 
-    def coded(self, texts: pl.Series, role: str) -> pl.Series:
+    def _coded(self, texts: pl.Series) -> pl.Series:
         """Four bytes a cell, with one numbering for a role in every chunk and file."""
-        return texts.cast(self._kinds.setdefault(role, pl.Categorical(pl.Categories.random())))
+        return texts.cast(
+            self._kinds.setdefault(texts.name, pl.Categorical(pl.Categories.random()))
+        )
 
     def record(self, **details: str) -> None:
         for key, value in details.items():
@@ -43,9 +45,7 @@ class Account:
         def work(chunk: Callable[[], Table]) -> tuple[pl.DataFrame, Table]:
             table = chunk()
             frame = pl.DataFrame(values(table))
-            frame = pl.DataFrame(
-                self.coded(c, c.name) if c.dtype == pl.String else c for c in frame
-            )
+            frame = pl.DataFrame(self._coded(c) if c.dtype == pl.String else c for c in frame)
             table.frame = table.frame.clear()
             return frame.filter(table.usable) if table.complaints else frame, table
 
@@ -73,8 +73,8 @@ class Account:
         can_skip = usable > 0 and swapped <= max(3, usable // 20)
         if bad and not (self.skip_bad_rows and can_skip):
             head = f"{name}: {bad:,} of {bad + usable:,} rows cannot be used."
-            fix = ["Correct them, or pass --skip-bad-rows."] * can_skip
-            raise DataError("\n".join([head, *(f"  {line}" for line in lines), *fix]))
+            kind = SkippableRowsError if can_skip else DataError
+            raise kind("\n".join([head, *(f"  {line}" for line in lines)]))
         self.notes += [f"Set aside from {name}, {line}" for line in lines]
         for reason, found in complaints.items():
             self.set_aside[reason] = self.set_aside.get(reason, 0) + found.rows

@@ -122,13 +122,14 @@ def open_table(source: Any, roles: Roles, options: ReadOptions, frame_name: str)
     if not isinstance(source, Unpacked):
         return open_frame(frame_name, source, roles)
     name, path = source
+    magic = opening_bytes(path)
     if is_workbook(path):
         return open_workbook(name, path, roles, options.sheet)
-    if opening_bytes(path).startswith(b"PAR1"):
+    if magic.startswith(b"PAR1"):
         return open_parquet(name, path, roles)
-    if opening_bytes(path).startswith(b"\x1f\x8b"):
+    if magic.startswith(b"\x1f\x8b"):
         raise DataError(f"{name} is an archive within an archive. Unpack it first.")
-    if opening_bytes(path).startswith(_OLD_WORKBOOK):
+    if magic.startswith(_OLD_WORKBOOK):
         raise DataError(f"{name} is an old or locked workbook. Save it as plain xlsx, or as CSV.")
     encoding = options.encoding or encoding_of(name, path)
     opening = next(text_blocks(name, path, encoding, whole_lines=False), "")

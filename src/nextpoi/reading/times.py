@@ -17,7 +17,7 @@ from nextpoi.reading.dates import NUMBERED_DATE, Order, possible_orders, read_sp
 from nextpoi.reading.table import Table
 
 _USUAL_SPELLING = re.compile(
-    r"20\d\d-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-](0\d|1[0-3]):[0-5]\d)?"
+    r"20\d\d-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-](0\d|1[0-3]):?[0-5]\d)?"
 )
 _YEAR = 31_556_952 * SECOND
 _PLAUSIBLE = (-70 * _YEAR, 130 * _YEAR)

@@ -1,8 +1,12 @@
 """Answering several requests at once, which costs far less than one at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
+import numpy as np
+
+from nextpoi.data.arrays import Floats, Ints
 from nextpoi.data.queries import Queries
 from nextpoi.errors import NextPoiError
 from nextpoi.models.contract import Model
@@ -10,6 +14,12 @@ from nextpoi.ranking.ranks import top_places
 from nextpoi.recommender.answers import Answer, Recommendation
 from nextpoi.recommender.outlook import outlook
 from nextpoi.recommender.requests import Asked, QueryMaker
+
+
+def _one_by_one(model: Model, queries: Queries) -> Iterator[tuple[Ints, Floats]]:
+    for batch, top in top_places(model, queries):
+        starts = top.query.searchsorted(np.arange(batch.stop - batch.start + 1)).tolist()
+        yield from ((top.poi[a:b], top.score[a:b]) for a, b in pairwise(starts))
 
 
 def answer_all(
@@ -21,7 +31,7 @@ def answer_all(
         alike.setdefault((id(query.eligibility), query.k, query.at is None), []).append(index)
     answers: dict[int, Answer | NextPoiError] = {}
     for group in alike.values():
-        found = top_places(model, Queries.joined([asked[index].query for index in group]))
+        found = _one_by_one(model, Queries.joined([asked[index].query for index in group]))
         for index, (pois, scores) in zip(group, found, strict=True):
             user, request, query, notes = asked[index]
             answer = Answer.of(user, query, pois, scores, len(maker.log.places), notes)

@@ -4,14 +4,11 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
-from itertools import chain
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from nextpoi import cluster
-from nextpoi.data.arrays import UNKNOWN, starts_of
+from nextpoi.data.arrays import UNKNOWN
 from nextpoi.data.changes import Change, adding, removing
 from nextpoi.data.deletions import deleted_users
 from nextpoi.data.log import Log
@@ -21,14 +18,13 @@ from nextpoi.models.contract import Model
 from nextpoi.models.registry import MODELS, is_built_in, make_models
 from nextpoi.progress import Progress
 from nextpoi.ranking.private import is_home, is_public
-from nextpoi.ranking.ranks import top_places
 from nextpoi.reading.checkins import read_update
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.requests import Moment
 from nextpoi.reading.table import cell_text
-from nextpoi.reading.writing import describe_places, texts
 from nextpoi.recommender.answering import answer_all
-from nextpoi.recommender.answers import Answer, in_one_line
+from nextpoi.recommender.answers import Answer
+from nextpoi.recommender.everyone import answers_as_frame
 from nextpoi.recommender.histories import Histories, Pasts
 from nextpoi.recommender.model_file import read_model_file, write_model_file
 from nextpoi.recommender.requests import OneRequest, QueryMaker, Request
@@ -141,33 +137,12 @@ class Recommender:
         """
         self._check_has_histories()
         notes: list[str] = []
-        options, histories = (
-            ReadOptions(timezone=timezone, utc=utc, time_format=time_format),
-            Histories.of_everyone(self.log),
-        )
-        request = Request(**asked)
-        queries = self._maker.queries(request, histories, options, notes)
-        display, share, answers = Progress(progress), queries[cluster.share_of(len(queries))], []
+        options = ReadOptions(timezone=timezone, utc=utc, time_format=time_format)
+        request, display = Request(**asked), Progress(progress)
+        queries = self._maker.queries(request, Histories.of_everyone(self.log), options, notes)
         for note in notes:
             display.say(note)
-        with display.bar("Recommending", len(share)) as advance:
-            for query, (found, scored) in enumerate(top_places(self.model, share)):
-                why = self.model.explain(share[query : query + 1], found) if request.explain else []
-                answers.append((found, scored, why))
-                advance(1)
-        by_user, scores, reasons = zip(*chain(*cluster.from_all(answers)), strict=True)
-        pois, lengths = np.concatenate(by_user), np.array([len(found) for found in by_user])
-        frame = pl.DataFrame(
-            {
-                "user": texts(self.log.users, np.repeat(queries.user, lengths)),
-                "rank": np.arange(len(pois)) - np.repeat(starts_of(lengths)[:-1], lengths) + 1,
-                "poi": texts(self.log.places.ids, pois),
-                "score": np.concatenate(scores).astype(np.float64),
-                **describe_places(self.log.places, pois),
-            }
-        )
-        lines = pl.Series("explanation", map(in_one_line, chain.from_iterable(reasons)), pl.String)
-        return frame.with_columns(lines) if request.explain else frame
+        return answers_as_frame(self.model, self.log, queries, request.explain, display)
 
     def update(self, checkins: Any, *, pois: Any = None, **reading: Any) -> Updated:
         """Take in new check-ins, users and places, with no retraining. `save` makes it last.
@@ -234,19 +209,22 @@ class Recommender:
                 "recommend from, or use the model that has them."
             )
 
-    def save(self, path: StrPath, *, histories: bool = True) -> None:
-        """Write one file that holds everything.
+    def share(self, path: StrPath) -> "Recommender":
+        """Write a copy with no user, check-in or private place, and return it.
 
-        Without `histories`, it holds no user, check-in or private place, and can be shared. It then
-        answers from the history sent with a request, and cannot be updated.
+        It answers from the history sent with a request, and cannot be updated.
         """
-        if not histories and self.training.has_histories:
+        copy = self
+        if self.training.has_histories:
             change, model = without_histories(self.log, self.public), deepcopy(self.model)
             model.drop_histories(change)
-            Recommender(
-                model, change.after, replace(self.training, has_histories=False, notes=[])
-            ).save(path)
-            return
+            record = replace(self.training, has_histories=False, notes=[])
+            copy = Recommender(model, change.after, record)
+        copy.save(path)
+        return copy
+
+    def save(self, path: StrPath) -> None:
+        """Write one file that holds everything, the users' histories included."""
         manifest = {
             "written_by": version("nextpoi"),
             "model": self.model.name,

@@ -40,6 +40,7 @@ def train_on_everything(
 
     choosing = Slot(shelf, partial(key, "choosing"))
     model.check_needs(log)
+    cluster.from_each(lambda: model.check_memory(given, settings.device))
     cluster.check_same(lambda: given.digest)
     epochs = ndcg = None
     if model.stops_early:

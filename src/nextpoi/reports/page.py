@@ -15,7 +15,7 @@ from nextpoi.shelf import versions
 from nextpoi.studies.inspection import Inspection
 from nextpoi.studies.region_results import RegionAnalysis
 from nextpoi.studies.study import Study
-from nextpoi.tables import Tabular, printable
+from nextpoi.tables import Tabular, printable, worded_sizes
 
 with needing_extra("report", "A report"):
     import jinja2
@@ -98,10 +98,7 @@ def _of_evaluation(evaluation: Evaluation, title: str) -> dict[str, Any]:
         "scored": evaluation.title.partition(", ")[2],
         "fingerprint": evaluation.fingerprint,
         "seeds": ", ".join(map(str, evaluation.seeds)),
-        **{
-            stage: "{checkins:,} check-ins, {users:,} users, {pois:,} POIs".format(**counts)
-            for stage, counts in evaluation.stages.items()
-        },
+        **{stage: worded_sizes(counts) for stage, counts in evaluation.stages.items()},
     }
     options = {
         result.model: _pairs(result.options) for result in evaluation.results if result.options

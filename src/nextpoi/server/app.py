@@ -35,6 +35,7 @@ from nextpoi.server import lookups, schemas
 from nextpoi.server.engine import Engine, Outcome
 from nextpoi.server.guard import Guard, page_policy
 from nextpoi.server.settings import ServerSettings
+from nextpoi.server.wording import with_field_names
 
 Found = TypeVar("Found")
 Id = Annotated[str, InPath(max_length=schemas.LONGEST_TEXT)]
@@ -83,7 +84,7 @@ def _json(content: bytes) -> Response:
 
 def _answer_or_problem(outcome: Outcome) -> bytes:
     if isinstance(outcome, DataError | OptionError):
-        return to_json({"detail": str(outcome)})
+        return to_json({"detail": with_field_names(outcome.args[0])})
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
@@ -107,7 +108,7 @@ def _add_changes(app: FastAPI, engine: Engine, registry: CollectorRegistry) -> N
     stored = Counter("nextpoi_checkins", "Check-ins stored, without retries.", registry=registry)
 
     @app.post("/v1/checkins", tags=["change"])
-    def add_checkins(body: schemas.Checkins) -> schemas.Accepted:
+    def update(body: schemas.Checkins) -> schemas.Accepted:
         """Store check-ins, all or none. Once this answers, they count in every recommendation."""
         records = [checkin.record() for checkin in body.checkins]
         visits, notes = read_visits(records, body.reading(), engine.live.recommender.log)
@@ -117,10 +118,11 @@ def _add_changes(app: FastAPI, engine: Engine, registry: CollectorRegistry) -> N
         stored.inc(added)
         if any(visit.time > time.time_ns() // 1000 + DAY for visit in visits):
             notes.append("A check-in is dated in the future, and counts as the latest until then.")
-        return schemas.Accepted(added=added, already_held=len(visits) - added, notes=notes)
+        notes = [*map(with_field_names, notes)]
+        return schemas.Accepted(added_checkins=added, already_held=len(visits) - added, notes=notes)
 
     @app.delete("/v1/users/{user:path}", tags=["change"])
-    async def delete_user(user: Id) -> schemas.Deleted:
+    async def forget(user: Id) -> schemas.Forgotten:
         """Remove a user from the store and from what is served, now and after a restart."""
         user = _found(cell_text(user) or None, "user")
         held = await engine.run(lambda live: len(live.pasts.rows(user)))
@@ -129,7 +131,7 @@ def _add_changes(app: FastAPI, engine: Engine, registry: CollectorRegistry) -> N
         note = (
             "The model file holds what it had of them until you run nextpoi update with the store."
         )
-        return schemas.Deleted(removed_checkins=held, notes=[note])
+        return schemas.Forgotten(removed_checkins=held, notes=[note])
 
 
 def _found(what: Found | None, kind: str) -> Found:
@@ -139,15 +141,15 @@ def _found(what: Found | None, kind: str) -> Found:
 
 
 def _add_lookups(app: FastAPI, engine: Engine, settings: ServerSettings) -> None:
-    @app.get("/v1/places", tags=["look up"])
-    async def places(
+    @app.get("/v1/pois", tags=["look up"])
+    async def pois(
         q: str = "", limit: Annotated[int, Query(ge=1, le=20_000)] = 20
     ) -> schemas.Places:
         """Public places whose id, name or category holds `q`, the most visited first."""
         return await engine.run(lambda live: lookups.public_places(live, q, limit))
 
-    @app.get("/v1/places/{poi:path}", tags=["look up"])
-    async def place(poi: Id, user: str | None = None) -> schemas.Place:
+    @app.get("/v1/pois/{poi:path}", tags=["look up"])
+    async def poi(poi: Id, user: str | None = None) -> schemas.Place:
         """A private place is found only if `user` has been there."""
         return _found(await engine.run(lambda live: lookups.place(live, poi, user)), "place")
 
@@ -207,7 +209,7 @@ def _add_problems(app: FastAPI) -> None:
     @app.exception_handler(DataError)
     @app.exception_handler(OptionError)
     async def mistaken(_: Request, error: Exception) -> JSONResponse:
-        return problem(422, str(error).removesuffix("\nCorrect them, or pass --skip-bad-rows."))
+        return problem(422, with_field_names(error.args[0]))
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> JSONResponse:

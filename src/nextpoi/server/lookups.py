@@ -41,7 +41,7 @@ def public_places(live: Live, text: str, limit: int) -> schemas.Places:
         shown = shown & (found | np.fromiter(map(has_text, places.ids), bool))
     order = log.derived("by check-ins", lambda: np.argsort(-log.poi_counts(), kind="stable"))
     return schemas.Places(
-        places=[_place(places, poi) for poi in order[shown[order]][:limit].tolist()]
+        pois=[_place(places, poi) for poi in order[shown[order]][:limit].tolist()]
     )
 
 

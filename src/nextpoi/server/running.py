@@ -9,6 +9,8 @@ from copy import deepcopy
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from nextpoi.errors import OptionError, needing_extra
 from nextpoi.progress import Progress
 from nextpoi.server.settings import ServerSettings
@@ -26,6 +28,8 @@ _FOR_WORKERS = "NEXTPOI_WORKER_SETTINGS"
 def _ready(settings: ServerSettings) -> tuple[FastAPI, Engine]:
     engine = Engine(settings)
     app = make_app(settings, engine)
+    # An answer's products are small. On a busy machine, sharing them out costs ten times the work.
+    threadpool_limits(1, "blas")
     gc.freeze()  # or a full collection would go over every library's objects between two answers
     return app, engine
 

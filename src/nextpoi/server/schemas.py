@@ -109,12 +109,12 @@ class Answers(BaseModel):
 
 
 class Accepted(BaseModel):
-    added: int
+    added_checkins: int
     already_held: int
     notes: list[str]
 
 
-class Deleted(BaseModel):
+class Forgotten(BaseModel):
     removed_checkins: int
     notes: list[str]
 
@@ -133,7 +133,7 @@ class Step(Place):
 
 
 class Places(BaseModel):
-    places: list[Place]
+    pois: list[Place]
 
 
 class History(BaseModel):

@@ -1,1 +1,1 @@
-"""Questions about a log, apart from predicting it."""
+"""Experiments on models, and questions about a log."""

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from nextpoi.data.log import Log
-from nextpoi.tables import Table, Tabular
+from nextpoi.tables import Table, Tabular, worded_sizes
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,9 +36,8 @@ class Inspection(Tabular):
             ["POIs without coordinates", f"{found['pois_without_coordinates']:,}"],
             ["rows set aside", f"{sum(source.set_aside.values()):,}"],
         ]
-        title = "{checkins:,} check-ins, {users:,} users, {pois:,} POIs".format(**found)
         tables = [
-            Table("facts", title, {"fact": "", "value": ""}, facts),
+            Table("facts", worded_sizes(found), {"fact": "", "value": ""}, facts),
             Table("columns", "Columns", {"role": "", "column": ""}, [*source.columns.items()]),
             Table(
                 "set-aside", "Set aside", {"reason": "", "rows": ","}, [*source.set_aside.items()]

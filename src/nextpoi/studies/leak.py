@@ -12,7 +12,7 @@ from nextpoi.evaluation.results import Result
 from nextpoi.evaluation.tabulation import METRIC_COLUMNS
 from nextpoi.models.contract import Model
 from nextpoi.models.yardsticks import Frequent
-from nextpoi.ranking.ranks import offers
+from nextpoi.ranking.ranks import dense_batch_size, offers
 from nextpoi.studies.study import Study
 from nextpoi.tables import Table
 
@@ -26,17 +26,15 @@ _WARNING = (
 
 def masked_ranks(harness: Harness, model: Model) -> Floats:
     train, queries, targets = harness.split.train, harness.queries, harness.targets
-    ranks, is_hidden = np.empty(len(queries)), np.zeros(len(queries.places) + 1, bool)
-    for batch, offer in offers(model, queries):
-        own = offer.scores_of(targets[batch])
-        for query, (pois, scores) in enumerate(offer.candidates(len(queries.places)), batch.start):
-            user, bar = queries.user[query], own[query - batch.start]
-            visited = train.checkins.poi[
-                slice(*train.starts[user : user + 2]) if user < len(train.users) else slice(0)
-            ]
-            is_hidden[visited], is_hidden[targets[query]] = True, False
-            ranks[query] = (~is_hidden[pois[scores >= bar]]).sum() if bar > -np.inf else np.inf
-            is_hidden[visited] = False
+    ranks, width = np.empty(len(queries)), np.int64(len(queries.places))
+    visited = np.unique(train.user * width + train.checkins.poi)
+    for batch, offer in offers(model, queries, dense_batch_size(queries)):
+        own, found = offer.scores_of(targets[batch]), offer.leaders(len(queries.places))
+        query, poi, _ = found.take(found.score >= own[found.query])
+        keys = queries.user[batch][query] * width + poi
+        was_visited = visited.take(visited.searchsorted(keys), mode="clip") == keys
+        counted = query[~was_visited | (poi == targets[batch][query])]
+        ranks[batch] = np.where(own > -np.inf, np.bincount(counted, minlength=len(own)), np.inf)
     return ranks
 
 
@@ -49,7 +47,8 @@ def leak(harness: Harness, models: Mapping[str, Model]) -> Study:
         return harness.summary(label, model, outcomes), replace(masked, calibration={}, sides={})
 
     pairs, failures = harness.each(models, both)
-    pairs.setdefault(Frequent.name, both(Frequent.name, Frequent()))
+    if Frequent.name not in pairs:
+        pairs[Frequent.name] = both(Frequent.name, Frequent())
     evaluation = harness.evaluation([honest for honest, _ in pairs.values()], failures)
     evaluation = replace(evaluation, results=[r for pair in pairs.values() for r in pair])
     rows = [[result.model, *result.headline.values()] for result in evaluation.results]

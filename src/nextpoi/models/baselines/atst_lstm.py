@@ -7,8 +7,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from nextpoi.data.arrays import Ints, kernel
+from nextpoi.data.arrays import Ints
 from nextpoi.data.clock import HOUR
+from nextpoi.data.kernels import kernel
 from nextpoi.data.queries import LONGEST_DAY, Queries, Spans
 from nextpoi.models.baselines.shared.model import BaselineModel
 from nextpoi.models.baselines.shared.network import Sizes

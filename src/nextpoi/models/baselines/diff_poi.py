@@ -27,7 +27,7 @@ from nextpoi.models.baselines.shared.options import (
 )
 from nextpoi.models.contract import Between, SearchSpace
 from nextpoi.models.layers.pairs import Pairs
-from nextpoi.models.layers.rows import Table, cross_entropy, like, take
+from nextpoi.models.layers.rows import Table, like, take
 from nextpoi.models.layers.sparse import FixedProduct
 from nextpoi.models.layers.transformer import Attention, FeedForward
 from nextpoi.models.training_options import AttentionOptions, Heads
@@ -157,7 +157,7 @@ class DiffPOINetwork(Baseline):
 
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
         s, x, places, geography = self.preferences(queries)
-        loss = cross_entropy(
+        loss = self.softmax(
             torch.cat((s, x), dim=1), torch.cat((places, geography), dim=1), targets, dtype
         )
         t, noise = torch.rand_like(s[:, :1]), torch.randn_like(s)

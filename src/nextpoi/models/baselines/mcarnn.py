@@ -128,7 +128,7 @@ class MCARNNNetwork(Classifier):
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
         for_place, for_category = self.task_features(queries)
         return (
-            self.head.loss(for_place, targets, dtype)
+            self.head.loss(for_place, targets, dtype, self.softmax)
             + self.category_head.loss(for_category, queries.places.category.codes[targets], dtype)
             + self.options.graph_weight * self.graph_loss(len(targets))
         )

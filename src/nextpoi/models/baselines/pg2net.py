@@ -145,7 +145,10 @@ class PG2NetNetwork(Classifier):
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
         features = self.features(queries)
         error = (self.to_embedding(features) - self.places(targets)).square().sum(dim=1).mean()
-        return self.head.loss(features, targets, dtype) + self.options.auxiliary_weight * error
+        return (
+            self.head.loss(features, targets, dtype, self.softmax)
+            + self.options.auxiliary_weight * error
+        )
 
 
 class PG2Net(BaselineModel):

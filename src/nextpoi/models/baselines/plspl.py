@@ -23,7 +23,7 @@ from nextpoi.models.baselines.shared.options import (
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.dense import Dense
 from nextpoi.models.layers.recurrent import Recurrent
-from nextpoi.models.layers.rows import Table, cross_entropy, take
+from nextpoi.models.layers.rows import Table, take
 from nextpoi.models.training_options import WeightDecay
 from nextpoi.models.windows import Windows, anchored
 
@@ -97,7 +97,7 @@ class PLSPLNetwork(Baseline):
         return self.features(queries) @ self.heads.weight.T
 
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
-        return cross_entropy(self.features(queries), self.heads.weight, targets, dtype)
+        return self.softmax(self.features(queries), self.heads.weight, targets, dtype)
 
 
 class PLSPL(BaselineModel):

@@ -9,12 +9,12 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from nextpoi.data.arrays import Ints
+from nextpoi.data.arrays import Ints, cut
 from nextpoi.data.log import Log
 from nextpoi.data.places import Places
 from nextpoi.data.queries import Queries
 from nextpoi.models.baselines.shared.model import BaselineModel
-from nextpoi.models.baselines.shared.network import Baseline, Sizes, cut
+from nextpoi.models.baselines.shared.network import Baseline, Sizes
 from nextpoi.models.baselines.shared.options import (
     REGULARISED,
     BaselineOptions,
@@ -48,6 +48,8 @@ class SAENADOptions(BaselineOptions):
 
 
 class SAENADNetwork(Baseline):
+    has_softmax = False
+
     def __init__(self, sizes: Sizes, options: SAENADOptions) -> None:
         super().__init__(sizes, options)
         dim = options.dim
@@ -130,3 +132,7 @@ class SAENAD(BaselineModel):
         "dim": [100, 200],
         "sharpness": Between(10, 10_000, log=True),
     }
+
+    def batch_size(self, log: Log, samples: int) -> int:
+        """It never grows, since a step holds its users by all the places."""
+        return min(super().batch_size(log, samples), self.options.batch_size)

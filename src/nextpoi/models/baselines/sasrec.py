@@ -21,7 +21,7 @@ from nextpoi.models.baselines.shared.options import (
 from nextpoi.models.baselines.shared.sampling import Sampled, against, bce
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.pairs import Pairs
-from nextpoi.models.layers.rows import Table, cross_entropy, take
+from nextpoi.models.layers.rows import Table, take
 from nextpoi.models.layers.transformer import Attention, FeedForward
 from nextpoi.models.training_options import AttentionOptions, LearningRate, WeightDecay
 from nextpoi.models.windows import Windows, anchored
@@ -55,6 +55,7 @@ class Block(nn.Module):
 class SASRecNetwork(Sampled):
     def __init__(self, sizes: Sizes, options: SASRecOptions) -> None:
         super().__init__(sizes, options)
+        self.has_softmax = options.loss == "ce"
         self.places = Table(sizes.pois, options.dim, "places", std=0.03)
         self.positions = Table(options.window, options.dim, std=0.03)
         self.blocks = nn.ModuleList(Block(options) for _ in range(options.layers))
@@ -79,7 +80,7 @@ class SASRecNetwork(Sampled):
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
         if self.options.loss == "bce":
             return bce(self.scores(queries, self.candidates(queries, targets)))
-        return cross_entropy(self.states(queries), self.places.weight, targets, dtype)
+        return self.softmax(self.states(queries), self.places.weight, targets, dtype)
 
 
 class SASRec(BaselineModel):

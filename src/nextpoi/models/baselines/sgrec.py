@@ -238,7 +238,8 @@ class SGRecNetwork(Classifier):
         for_place, for_category = self.task_features(queries)
         on_category = self.category_head.loss(for_category, self.category[targets], dtype)
         return (
-            self.head.loss(for_place, targets, dtype) + self.options.category_weight * on_category
+            self.head.loss(for_place, targets, dtype, self.softmax)
+            + self.options.category_weight * on_category
         )
 
 

@@ -9,11 +9,11 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nextpoi.data.arrays import Ints
+from nextpoi.data.arrays import Ints, cut
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.models.baselines.shared.model import BaselineModel
-from nextpoi.models.baselines.shared.network import Pretrain, Sizes, cut
+from nextpoi.models.baselines.shared.network import Pretrain, Sizes
 from nextpoi.models.baselines.shared.options import (
     LEARNING_RATES,
     SAMPLERS,

@@ -8,8 +8,9 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nextpoi.data.arrays import Floats, Ints, kernel
+from nextpoi.data.arrays import Floats, Ints
 from nextpoi.data.geometry import mean_points
+from nextpoi.data.kernels import kernel
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.models.baselines.shared.model import BaselineModel

@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpoi.data.arrays import Floats, Ints, kernel, starts_of
+from nextpoi.data.arrays import Floats, Ints, starts_of
+from nextpoi.data.kernels import kernel
+from nextpoi.models.devices import upload
 from nextpoi.models.layers.cpu import raw
 
 _FAST = {"reassoc", "contract", "nsz"}
@@ -24,7 +26,7 @@ def attend(wanted: Tensor, table: Tensor, first: Ints, length: Ints) -> Tensor:
 
 def attend_padded(wanted: Tensor, table: Tensor, first: Ints, length: Ints) -> Tensor:
     steps = torch.arange(int(length.max()), device=table.device)
-    first_row, rows = torch.from_numpy(np.stack((first, length))[..., None]).to(table.device)
+    first_row, rows = upload(np.stack((first, length))[..., None], table.device)
     padding = steps >= rows
     # The padding reads rows all over the table, so that no one row collects a long sum of zeros.
     read = table[(first_row + steps) % len(table)]

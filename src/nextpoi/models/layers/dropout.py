@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from nextpoi.data.arrays import kernel
+from nextpoi.data.kernels import kernel
 from nextpoi.models.layers.cpu import has_kernels, raw
 
 

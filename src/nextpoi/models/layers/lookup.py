@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nextpoi.data.arrays import Floats, Ints, kernel
+from nextpoi.data.arrays import Floats, Ints
+from nextpoi.data.kernels import kernel
+from nextpoi.models.devices import upload
 from nextpoi.models.layers.cpu import raw
 
 
@@ -19,7 +21,7 @@ def sum_rows(table: Tensor, rows: Ints) -> Tensor:
 
 def sum_rows_padded(table: Tensor, rows: Ints) -> Tensor:
     # Unlike `embedding`, indexing sums its gradient in the same order every time on a GPU.
-    return F.pad(table, (0, 0, 0, 1))[torch.from_numpy(rows).to(table.device)].sum(dim=1)
+    return F.pad(table, (0, 0, 0, 1))[upload(rows, table.device)].sum(dim=1)
 
 
 class _SumRows(torch.autograd.Function):

@@ -1,6 +1,7 @@
 """The CPU loops of `Pairs`. Each takes its starts and columns, and fills `out`, which is zeros."""
 
-from nextpoi.data.arrays import Floats, Ints, kernel
+from nextpoi.data.arrays import Floats, Ints
+from nextpoi.data.kernels import kernel
 
 _FAST = {"reassoc", "contract", "nsz"}
 

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nextpoi.data.arrays import Ints, kernel, starts_of
+from nextpoi.data.arrays import Ints, starts_of
+from nextpoi.data.kernels import kernel
 from nextpoi.models.layers.dense import Dense
 from nextpoi.models.layers.rows import take
 

@@ -1,5 +1,6 @@
 """Rows of tables, picked by NumPy numbers."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -9,15 +10,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nextpoi.data.arrays import Ints
+from nextpoi.models.devices import upload
 from nextpoi.models.layers.softmax import softmax_loss
+
+# From vectors, a table to score them against, their targets and a precision, to a loss.
+Softmax = Callable[[Tensor, Tensor, Ints, torch.dtype], Tensor]
 
 
 def like(array: NDArray[Any], other: Tensor) -> Tensor:
-    return torch.tensor(array, dtype=other.dtype, device=other.device)
+    return upload(torch.tensor(array, dtype=other.dtype), other.device)
 
 
 def indices(numbers: Ints, other: Tensor) -> Tensor:
-    return torch.from_numpy(numbers.astype(np.int64)).to(other.device)
+    return upload(numbers.astype(np.int64), other.device)
 
 
 def take(table: Tensor, numbers: Ints) -> Tensor:
@@ -35,6 +40,11 @@ def add_rows(rows: Tensor, numbers: Ints, size: int) -> Tensor:
     if rows.is_cpu:
         return total.index_add_(0, index, rows)
     return total.index_put_((index,), rows, accumulate=True)
+
+
+def cross_entropy(x: Tensor, table: Tensor, targets: Ints, dtype: torch.dtype) -> Tensor:
+    """Of the scores `x @ table.T`."""
+    return softmax_loss(x.to(dtype), table.to(dtype), indices(targets, x))
 
 
 class Table(nn.Module):
@@ -81,15 +91,12 @@ class Head(Table):
     def logits(self, x: Tensor) -> Tensor:
         return F.pad(x, (0, 1), value=1) @ self.weight.T
 
-    def loss(self, x: Tensor, targets: Ints, dtype: torch.dtype) -> Tensor:
+    def loss(
+        self, x: Tensor, targets: Ints, dtype: torch.dtype, softmax: Softmax = cross_entropy
+    ) -> Tensor:
         """Cross-entropy, to which a target of -1 adds nothing."""
         if (targets < 0).any():
             wanted = indices(targets, x)
             total = F.cross_entropy(self.logits(x), wanted, ignore_index=-1, reduction="sum")
             return total / len(targets)
-        return cross_entropy(F.pad(x, (0, 1), value=1), self.weight, targets, dtype)
-
-
-def cross_entropy(x: Tensor, table: Tensor, targets: Ints, dtype: torch.dtype) -> Tensor:
-    """Of the scores `x @ table.T`."""
-    return softmax_loss(x.to(dtype), table.to(dtype), indices(targets, x))
+        return softmax(F.pad(x, (0, 1), value=1), self.weight, targets, dtype)

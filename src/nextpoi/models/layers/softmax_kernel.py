@@ -12,7 +12,8 @@ from numpy import float32, int32
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
-from nextpoi.data.arrays import Floats, Ints, kernel
+from nextpoi.data.arrays import Floats, Ints
+from nextpoi.data.kernels import kernel
 
 # Sums may be reordered, but NaN must still spread, so that a run that diverges is noticed.
 _FAST = {"reassoc", "contract", "nsz"}

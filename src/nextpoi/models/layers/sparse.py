@@ -7,11 +7,14 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from nextpoi.data.arrays import Ints, starts_of
+from nextpoi.models.layers.bags import Bags
 from nextpoi.models.layers.cpu import has_kernels, match_threads, raw
 from nextpoi.models.layers.sparse_kernel import LANES, UNROLLED, multiply
+
+# A GPU goes through a bag one entry at a time, so a hub's row would keep all the others waiting.
+_LONGEST_BAG_ON_A_GPU = 128
 
 
 def as_panels(table: Tensor) -> Tensor:
@@ -20,21 +23,17 @@ def as_panels(table: Tensor) -> Tensor:
 
 
 def empty_panels(rows: int, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    """Each panel lies together in memory, so that it fits a cache that the whole would not."""
+    """On a CPU each panel lies together, so that it fits a cache that the whole would not."""
     _, panels, lanes = like.shape
-    return like.new_empty_strided((rows, panels, lanes), (lanes, rows * lanes, 1), dtype=dtype)
+    strides = (lanes, rows * lanes, 1) if like.is_cpu else (panels * lanes, lanes, 1)
+    return like.new_empty_strided((rows, panels, lanes), strides, dtype=dtype)
 
 
-class SparseMatrix(nn.Module):
+class SparseMatrix:
     """CSR, whose stored row `i` is row `rows[i]` of the matrix."""
 
-    starts: Tensor
-    columns: Tensor
-    weights: Tensor
-    rows: Tensor
-
     def __init__(self, stored: csr_array, rows: Ints | None = None) -> None:
-        super().__init__()
+        self.height, self._bags = stored.shape[0], dict[torch.device, Bags]()
         # Reading the matrix from memory is much of a product's time, so narrow columns pay.
         column_type = np.uint16 if stored.shape[1] <= 1 << 16 else np.int32
         self._arrays = (
@@ -43,8 +42,6 @@ class SparseMatrix(nn.Module):
             stored.data.astype(np.float32, copy=False),
             np.arange(stored.shape[0]) if rows is None else rows,
         )
-        for name, array in zip(("starts", "columns", "weights", "rows"), self._arrays, strict=True):
-            self.register_buffer(name, torch.from_numpy(array), persistent=False)
 
     @classmethod
     def for_reuse(cls, matrix: csr_array) -> Self:
@@ -64,24 +61,17 @@ class SparseMatrix(nn.Module):
         self, x: Tensor, scale: float = 0.0, base: Tensor | None = None, out: Tensor | None = None
     ) -> Tensor:
         """`self @ x + scale * base` on panels, summed in at least float32, without gradients."""
-        out = empty_panels(len(self._arrays[-1]), x) if out is None else out
+        out = empty_panels(self.height, x) if out is None else out
         if has_kernels(x) and x.shape[2] == LANES:
             result = raw(out)
             added = result if base is None else raw(base)
             multiply(*self._arrays, raw(x), scale, added, result, match_threads())
             return out
-        table = x.flatten(1).to(torch.promote_types(x.dtype, torch.float32))
-        product = F.embedding_bag(
-            self.columns.int(),
-            table,
-            self.starts.int(),
-            mode="sum",
-            per_sample_weights=self.weights.to(table.dtype),
-            include_last_offset=True,
-        ).view(out.shape)
-        if base is not None:
-            product.add_(base[self.rows], alpha=scale)
-        return out.index_copy_(0, self.rows, product.to(out.dtype))
+        if x.device not in self._bags:
+            longest = 1 << 31 if x.is_cpu else _LONGEST_BAG_ON_A_GPU
+            self._bags[x.device] = Bags(*self._arrays, x.device, longest)
+        product = self._bags[x.device].times(x.flatten(1)).view(out.shape)
+        return out.copy_(product if base is None else product.add_(base, alpha=scale))
 
 
 def _similar_rows_together(matrix: csr_array) -> Ints:
@@ -95,7 +85,7 @@ def _similar_rows_together(matrix: csr_array) -> Ints:
 
 
 def _multiply(matrix: SparseMatrix, table: Tensor) -> Tensor:
-    out = table.new_empty((len(matrix.rows), table.shape[1]))
+    out = table.new_empty((matrix.height, table.shape[1]))
     matrix.times(as_panels(table.contiguous()), out=as_panels(out))
     return out
 
@@ -115,11 +105,7 @@ class _Product(torch.autograd.Function):
 
 def weighted_sums(matrix: csr_array, table: Tensor) -> Tensor:
     """`matrix @ table`, differentiable in the table: pools histories without gathering them."""
-
-    def placed(stored: csr_array) -> SparseMatrix:
-        return SparseMatrix(stored).to(table.device)
-
-    return _Product.apply(placed(matrix), lambda: placed(matrix.T.tocsr()), table)
+    return _Product.apply(SparseMatrix(matrix), lambda: SparseMatrix(matrix.T.tocsr()), table)
 
 
 class FixedProduct(nn.Module):

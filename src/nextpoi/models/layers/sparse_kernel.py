@@ -14,7 +14,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
-from nextpoi.data.arrays import Floats, Ints, kernel
+from nextpoi.data.arrays import Floats, Ints
+from nextpoi.data.kernels import kernel
 
 LANES = 32
 UNROLLED = 4

@@ -26,6 +26,8 @@ from nextpoi.models.mcmg.options import MCMGOptions
 from nextpoi.models.neural import NeuralModel, log_popularity
 from nextpoi.models.shares import by_popularity, shares_of_score
 
+# At the peak of a fit, with the copies that training and validation make.
+_BYTES_PER_WEIGHT = 40
 _TABLES = ("places", "raw", "log_popularity")
 
 
@@ -63,6 +65,9 @@ class MCMG(NeuralModel[MCMGScorer]):
         },
         "fusion": {kind: {"channel_weights": kind} for kind in ("by-group", "shared", "equal")},
     }
+
+    def table_bytes(self, log: Log) -> int:
+        return len(log.places) * self.options.dim * _BYTES_PER_WEIGHT
 
     def build(self, log: Log) -> MCMGNetwork:
         return MCMGNetwork(log, self.options)

@@ -13,8 +13,9 @@ from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.data.regions import Regions
 from nextpoi.models.contract import SIDES
+from nextpoi.models.devices import mixed_precision, upload
 from nextpoi.models.layers.lookup import sum_rows
-from nextpoi.models.layers.softmax import softmax_loss
+from nextpoi.models.layers.rows import indices
 from nextpoi.models.mcmg.block import Block
 from nextpoi.models.mcmg.days import Days, days_of
 from nextpoi.models.mcmg.graph import GlobalEncoder
@@ -76,7 +77,7 @@ class Channels(nn.Module):
             for depth, block in enumerate(stack.children(), 1):
                 part = block(part.to(x.dtype), starts, only_last=depth == self.depth)
             states.append(part)
-        group = torch.from_numpy(days.crosses).to(x.device)
+        group = upload(days.crosses, x.device)
         same, cross = self.weights()[:, :, None, None]
         weights = torch.where(group[:, None], cross, same)
         return torch.cat(states).view(len(self.names), len(group), -1), weights
@@ -86,7 +87,7 @@ class Channels(nn.Module):
         known = np.unique(days.poi[days.poi < len(places)])
         # Every new shape leaves a compiled product in PyTorch's cache, so shapes are rounded up.
         rows = np.append(known, np.arange(-len(known) % 128) % len(places))
-        own = {"poi": places.index_select(0, torch.from_numpy(rows).to(places.device))}
+        own = {"poi": places.index_select(0, indices(rows, places))}
         codes = days._asdict() | {
             "poi": np.where(days.poi < len(places), known.searchsorted(days.poi), -1)
         }
@@ -167,19 +168,18 @@ class MCMGNetwork(Network[MCMGScorer]):
 
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
         device, channels = self.embeddings.device, self.channels
-        with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+        with mixed_precision(device, dtype):
             places, table = self._tables()
             days = days_of(queries, self.regions, self.options, self.labels["region"])
             states, weights = channels(days, places)
             sides = [
                 F.cross_entropy(
                     F.linear(state, channels.tables[side]),
-                    torch.from_numpy(self.labels[side][targets]).to(device).long(),
+                    indices(self.labels[side][targets], state),
                     ignore_index=-1,
                     reduction="sum",
                 )
                 for side, state in zip(channels.sides, states.unbind()[1:], strict=True)
             ]
         fused = (states * weights.to(states.dtype)).sum(dim=0)
-        wanted = torch.from_numpy(targets).to(device).long()
-        return softmax_loss(fused.to(dtype), table.to(dtype), wanted) + sum(sides) / len(targets)
+        return self.softmax(fused, table, targets, dtype) + sum(sides) / len(targets)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.polynomial import Polynomial
 from scipy.sparse import csr_array, diags_array
-from torch import Tensor, nn
+from torch import Tensor
 
 from nextpoi.data.arrays import Floats
 from nextpoi.models.layers.sparse import SparseMatrix, as_panels, empty_panels
@@ -42,9 +42,8 @@ def _diagonal(values: Floats) -> SparseMatrix:
     return SparseMatrix(diags_array(values, format="csr"))
 
 
-class _View(nn.Module):
+class _View:
     def __init__(self, incidence: csr_array, coefficients: list[float]) -> None:
-        super().__init__()
         *lower, leading = coefficients
         self.ratios = [coefficient / leading for coefficient in lower]
         degrees = _degrees(incidence)
@@ -69,16 +68,15 @@ class _View(nn.Module):
         return total
 
 
-class HypergraphConvolution(nn.Module):
+class HypergraphConvolution:
     def __init__(
         self, places: int, incidences: Iterable[csr_array], layers: int, skip: str
     ) -> None:
-        super().__init__()
         coefficients = layer_mean_coefficients(layers, skip)
         self.times_leading = _diagonal(np.full(places, coefficients[-1], np.float32))
-        self.views = nn.ModuleList(_View(incidence, coefficients) for incidence in incidences)
+        self.views = [_View(incidence, coefficients) for incidence in incidences]
 
-    def forward(self, embeddings: Tensor, dtype: torch.dtype) -> Tensor:
+    def __call__(self, embeddings: Tensor, dtype: torch.dtype) -> Tensor:
         """Places by d in; places by (views * d) out, with the views' tables side by side."""
         return _Convolve.apply(embeddings, self.times_leading, self.views, dtype)
 

@@ -7,16 +7,18 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from nextpoi.data.arrays import Arrays, Bools, Floats, Ints, kernel, starts_of
+from nextpoi.data.arrays import Arrays, Bools, Floats, Ints, stable_order, starts_of
 from nextpoi.data.changes import Change
 from nextpoi.data.clock import HOUR
 from nextpoi.data.geometry import neighbours_km, within_km
+from nextpoi.data.kernels import kernel
 from nextpoi.data.log import Log
 from nextpoi.errors import DataError
 from nextpoi.models.mrhl.options import MRHLOptions
 
 # Time-decay weights are whole multiples of this, so taking a user's out leaves no residue.
 _UNIT = 2.0**-24
+_ROWS_TO_ESTIMATE_BY = 256
 _PARTS = ("data", "indices", "indptr")
 
 
@@ -87,6 +89,18 @@ class Hypergraphs:
         )
 
 
+def expected_entries(log: Log, options: MRHLOptions) -> tuple[int, int]:
+    """Of the time decay and proximity views, from the rows of places of every popularity."""
+    step, sample = 1 + len(log.places) // _ROWS_TO_ESTIMATE_BY, np.zeros(len(log.places), bool)
+    sample[np.argsort(log.poi_counts(), kind="stable")[step // 2 :: step]] = True
+    pairs = neighbours = 0
+    if options.time_decay:
+        pairs = time_decay(log, options.max_pairs_per_user, [], sample).nnz
+    if options.proximity and log.places.has_coordinates:
+        neighbours = proximity(log, options.radius_km, options.max_neighbours, [], sample).nnz
+    return pairs * step, neighbours * step
+
+
 def _grown(matrix: csr_array, shape: tuple[int, int]) -> csr_array:
     starts = np.pad(matrix.indptr, (0, shape[0] - matrix.shape[0]), mode="edge")
     return csr_array((matrix.data, matrix.indices, starts), shape)
@@ -109,7 +123,9 @@ def frequency(log: Log) -> csr_array:
     return csr_array(visits, shape=(len(log.places), len(log.users)))
 
 
-def time_decay(log: Log, max_pairs_per_user: int, notes: list[str]) -> csr_array:
+def time_decay(
+    log: Log, max_pairs_per_user: int, notes: list[str], only: Bools | bool = True
+) -> csr_array:
     """Row i, column j sums 1 / (1 + ln(1 + hours)) over visits to i and later ones to j."""
     lengths = np.diff(log.starts)
     capped = lengths * (lengths - 1) // 2 > max_pairs_per_user
@@ -121,7 +137,8 @@ def time_decay(log: Log, max_pairs_per_user: int, notes: list[str]) -> csr_array
     reach = np.where(capped, np.maximum(1, max_pairs_per_user // lengths.clip(1)), lengths)
     follow_until = np.minimum(np.arange(len(log)) + 1 + reach[log.user], log.starts[1:][log.user])
     poi = log.checkins.poi
-    by_poi = np.argsort(poi, kind="stable"), starts_of(log.poi_counts())
+    rows = np.flatnonzero(np.broadcast_to(only, len(log.places))[poi])
+    by_poi = rows[stable_order(poi[rows])], starts_of(log.poi_counts() * only)
     arrays = _sum_decayed_pairs(poi, log.checkins.time, follow_until, *by_poi)
     matrix = csr_array(arrays, shape=(len(log.places), len(log.places)))
     matrix.sort_indices()

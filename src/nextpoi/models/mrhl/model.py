@@ -11,12 +11,16 @@ from nextpoi.data.changes import Change
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.models.contract import Reason, SearchSpace, Variants
+from nextpoi.models.memory import Cost
 from nextpoi.models.mrhl.convolution import HypergraphConvolution
-from nextpoi.models.mrhl.hypergraphs import Hypergraphs
+from nextpoi.models.mrhl.hypergraphs import Hypergraphs, expected_entries
 from nextpoi.models.mrhl.network import Fusion, MRHLNetwork, MRHLScorer
 from nextpoi.models.mrhl.options import MRHLOptions
 from nextpoi.models.neural import NeuralModel, log_popularity
 from nextpoi.models.shares import by_popularity, shares_of_score
+
+# At the peak of a fit, with the copies that training and validation make.
+_BYTES_PER_WEIGHT, _BYTES_PER_PAIR, _BYTES_PER_NEIGHBOUR = 70, 40, 30
 
 
 class MRHL(NeuralModel[MRHLScorer]):
@@ -54,6 +58,19 @@ class MRHL(NeuralModel[MRHLScorer]):
     @property
     def reads_request_time(self) -> bool:
         return self.options.time_attention
+
+    def table_bytes(self, log: Log) -> int:
+        return len(log.places) * self.options.dim * _BYTES_PER_WEIGHT
+
+    def costs(self, log: Log) -> list[Cost]:
+        options, (pairs, neighbours) = self.options, expected_entries(log, self.options)
+        fewer_pairs = f"lower max_pairs_per_user from {options.max_pairs_per_user} with --set"
+        fewer_neighbours = f"lower max_neighbours from {options.max_neighbours} with --set"
+        return [
+            *super().costs(log),
+            Cost(pairs * _BYTES_PER_PAIR, "the time decay view", fewer_pairs),
+            Cost(neighbours * _BYTES_PER_NEIGHBOUR, "the proximity view", fewer_neighbours),
+        ]
 
     def build(self, log: Log) -> MRHLNetwork:
         return MRHLNetwork(log, self.options)

@@ -11,14 +11,20 @@ from torch import Tensor, nn
 from nextpoi.data.arrays import Bools, Ints
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
+from nextpoi.models.devices import mixed_precision
+from nextpoi.models.layers.rows import indices
 from nextpoi.models.layers.softmax import softmax_loss
 from nextpoi.models.layers.sparse import weighted_sums
 from nextpoi.models.mrhl.convolution import HypergraphConvolution
 from nextpoi.models.mrhl.hypergraphs import Hypergraphs
 from nextpoi.models.mrhl.options import MRHLOptions
+from nextpoi.models.mrhl.resident import LONGEST_HISTORY, ResidentLog
 from nextpoi.models.mrhl.timing import TimedPooling
 from nextpoi.models.neural import Network, log_popularity
 from nextpoi.models.parallel import whole_batch
+
+# A contrast costs the square of its rows, so in a larger batch it takes the first of them.
+_MOST_CONTRASTED = 4096
 
 
 class Fusion(nn.Module):
@@ -75,9 +81,8 @@ class MRHLScorer(nn.Module):
     def fused(self, queries: Queries) -> tuple[Tensor, Bools]:
         """Each query's vector, and whether its history has no place that the tables hold."""
         visits = queries.visits(latest=self.history, pois=len(self.tables))
-        return self.fusion(self.fusion.pooled(queries, visits, self.tables))[0], np.diff(
-            visits.indptr
-        ) == 0
+        fused, _ = self.fusion(self.fusion.pooled(queries, visits, self.tables))
+        return fused, np.diff(visits.indptr) == 0
 
     def forward(self, queries: Queries) -> Tensor:
         fused, is_cold = self.fused(queries)
@@ -91,7 +96,7 @@ class MRHLNetwork(Network[MRHLScorer]):
 
     def __init__(self, log: Log, options: MRHLOptions) -> None:
         super().__init__()
-        self.options = options
+        self.options, self.log = options, ResidentLog(log)
         self.graphs = Hypergraphs.of(log, options, self.notes)
         self.convolution = HypergraphConvolution(
             len(log.places), self.graphs.incidences(), options.layers, options.skip
@@ -111,22 +116,26 @@ class MRHLNetwork(Network[MRHLScorer]):
         )
 
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
-        options, device = self.options, self.embeddings.device
-        tables = self.convolution(self.embeddings, dtype)
-        with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            fused, users = self.fusion(
-                self.fusion.pooled(queries, queries.visits(latest=options.history), tables)
+        options, tables = self.options, self.convolution(self.embeddings, dtype)
+        with mixed_precision(tables.device, dtype):
+            fused, users = self.fusion(self._pooled(queries, tables))
+        loss, weight = self.softmax(fused, tables, targets, dtype), options.contrast_weight
+        if weight and options.user_contrast:
+            loss = loss + weight * self._contrast(
+                [whole_batch(u)[:_MOST_CONTRASTED] for u in users]
             )
-        wanted = torch.from_numpy(targets).to(device).long()
-        loss = softmax_loss(fused.to(dtype), tables, wanted)
-        if options.contrast_weight and options.user_contrast:
-            loss = loss + options.contrast_weight * self._contrast([*map(whole_batch, users)])
-        if options.contrast_weight and options.poi_contrast:
+        if weight and options.poi_contrast:
             if options.poi_contrast_over == "targets":
-                tables = tables.index_select(0, whole_batch(wanted).unique())
-            pois = list(tables.split(options.dim, dim=1))
-            loss = loss + options.contrast_weight * self._contrast(pois)
+                visited = whole_batch(torch.from_numpy(targets))[:_MOST_CONTRASTED].numpy()
+                tables = tables.index_select(0, indices(np.unique(visited), tables))
+            loss = loss + weight * self._contrast(list(tables.split(options.dim, dim=1)))
         return loss
+
+    def _pooled(self, queries: Queries, tables: Tensor) -> Tensor:
+        history = self.options.history
+        if tables.is_cpu or self.fusion.timed or history > LONGEST_HISTORY:
+            return self.fusion.pooled(queries, queries.visits(latest=history), tables)
+        return self.log.pooled(queries, history, tables)
 
     def _contrast(self, views: list[Tensor]) -> Tensor | int:
         """InfoNCE for each pair of views, where a row's positive is the same row."""

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numba.extending import register_jitable
 
-from nextpoi.data.arrays import Ints, cross_counts, kernel, read_only, starts_of
+from nextpoi.data.arrays import Ints, cross_counts, read_only, stable_order, starts_of
+from nextpoi.data.kernels import kernel
 from nextpoi.data.log import Log
 from nextpoi.models.ranker.rhythm import PERIODS, periods_of
 
@@ -102,7 +103,7 @@ class Crowd(NamedTuple):
 
 
 def _grouped(values: Ints, groups: Ints, size: int) -> tuple[Ints, Ints]:
-    return values[np.argsort(groups, kind="stable")], starts_of(np.bincount(groups, minlength=size))
+    return values[stable_order(groups)], starts_of(np.bincount(groups, minlength=size))
 
 
 @kernel()

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, kernel
+from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints
 from nextpoi.data.clock import HOUR
+from nextpoi.data.kernels import kernel
 from nextpoi.data.queries import Spans
 from nextpoi.data.slots import claim_slot, empty_slots, slot_of
 from nextpoi.models.ranker.candidates import Candidates, choose_largest

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy import float32
 
-from nextpoi.data.arrays import UNKNOWN, Floats, Ints, kernel
+from nextpoi.data.arrays import UNKNOWN, Floats, Ints
 from nextpoi.data.geometry import EARTH_RADIUS_KM
+from nextpoi.data.kernels import kernel
 from nextpoi.models.ranker.candidates import Candidates, choose_largest
 from nextpoi.models.ranker.features import Records
 from nextpoi.models.ranker.habits import LATEST_CHECKINS, Habits, km_between

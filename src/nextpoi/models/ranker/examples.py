@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoi.data.arrays import UNKNOWN, Floats, Ints, kernel
+from nextpoi.data.arrays import UNKNOWN, Floats, Ints
+from nextpoi.data.kernels import kernel
 from nextpoi.data.places import Places
 from nextpoi.data.queries import Spans
 from nextpoi.models.ranker.candidates import Candidates, choose_largest

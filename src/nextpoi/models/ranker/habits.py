@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from nextpoi.data.arrays import UNKNOWN, Floats, Ints, kernel
+from nextpoi.data.arrays import UNKNOWN, Floats, Ints
 from nextpoi.data.clock import HOUR
 from nextpoi.data.geometry import EARTH_RADIUS_KM
+from nextpoi.data.kernels import kernel
 from nextpoi.data.queries import Spans
 from nextpoi.data.slots import claim_slot, empty_slots, slot_of
 from nextpoi.models.ranker import tallies

@@ -14,7 +14,7 @@ from nextpoi.data.arrays import Ints
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries, Spans
 from nextpoi.models.contract import Fit, Run
-from nextpoi.models.devices import choose_device, choose_dtype, one_thread
+from nextpoi.models.devices import choose_device, choose_dtype, one_thread, upload
 from nextpoi.models.parallel import batch_and_share
 from nextpoi.models.ranker.evidence import Index
 from nextpoi.models.ranker.examples import STEPS_PER_UNIT, Examples, make_examples
@@ -172,11 +172,11 @@ class _Trainer(Trainer):
 
     def _loss(self, batch: Ints) -> Tensor:
         device = self.arrays[0].device
-        rows = torch.from_numpy(batch).to(device, non_blocking=True)
+        rows = upload(batch, device)
         inputs, context, offsets, answer = (array.index_select(0, rows) for array in self.arrays)
         # Half of the queries are asked without their time, so one network serves both kinds.
         whole, own = batch_and_share(len(batch))
-        timed = torch.randint(2, (whole,), generator=self.random)[own].to(device)
+        timed = upload(torch.randint(2, (whole,), generator=self.random)[own], device)
         per_step, context_per_step = (units[timed].to(self.dtype) for units in self.units)
         w = {name: weight.to(self.dtype) for name, weight in self.weights.items()}
         shift, rest = read_context(w, context.to(self.dtype).mul_(context_per_step), F.silu)

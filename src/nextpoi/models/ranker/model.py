@@ -17,12 +17,16 @@ from nextpoi.models.contract import (
     Shortlist,
     Variants,
 )
+from nextpoi.models.memory import Cost
 from nextpoi.models.ranker.evidence import Evidence, Index
 from nextpoi.models.ranker.features import GROUPS
 from nextpoi.models.ranker.network import NEW, OWN, Judge
 from nextpoi.models.ranker.options import RankerOptions
 from nextpoi.models.ranker.reasons import reasons_for
 from nextpoi.models.ranker.scoring import as_shortlist, beyond_the_candidates, shares_of
+
+# At the peak of a fit.
+_BYTES_PER_CHECKIN, _BYTES_PER_PLACE, _BYTES_PER_QUERY = 80, 300, 2500
 
 
 class Ranker(Model):
@@ -51,6 +55,14 @@ class Ranker(Model):
     variants: ClassVar[Variants] = {
         "ablation": {f"without {group}": {"without": [group]} for group in GROUPS}
     }
+
+    def costs(self, log: Log) -> list[Cost]:
+        queries = min(len(log), self.options.most_queries)
+        index = len(log) * _BYTES_PER_CHECKIN + len(log.places) * _BYTES_PER_PLACE
+        return [
+            Cost(index, f"the index of {len(log):,} check-ins", "train on each city or year apart"),
+            Cost(queries * _BYTES_PER_QUERY, "its examples", "lower most_queries with --set"),
+        ]
 
     def fit(self, log: Log, run: Run) -> Fit:
         from nextpoi.models.ranker.learning import learn  # loads PyTorch, which serving does not

@@ -69,4 +69,5 @@ def period_of(hours: Any) -> Any:
 
 
 def periods_of(local_time: Ints) -> Ints:
-    return period_of(local_time / HOUR).astype(np.int8)
+    by_hour_of_week = period_of(np.arange(168) + 0.5).astype(np.int8)
+    return by_hour_of_week[local_time // HOUR % 168]

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from nextpoi.data.arrays import UNKNOWN, Floats, Ints, kernel
+from nextpoi.data.arrays import UNKNOWN, Floats, Ints
+from nextpoi.data.kernels import kernel
 from nextpoi.data.queries import Spans
 from nextpoi.data.slots import claim_slot, empty_slots, slot_of
 from nextpoi.models.ranker.candidates import Candidates

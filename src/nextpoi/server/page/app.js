@@ -89,7 +89,7 @@ const refresh = reporting(async (refit) => {
   $("results").replaceChildren(...pins.map(({ row }) => element("li", "", "", row)));
   $("trail").replaceChildren(...trail.map((step) => Object.assign(element("li", "", titleOf(step)), { title: step.time ?? "made up" })));
   $("length").textContent = `${answer.history_length.toLocaleString()} check-in${answer.history_length === 1 ? "" : "s"}`;
-  $("notes").textContent = answer.notes.filter((note) => !/^(--at|Local time|Times without)/.test(note)).join(" ");
+  $("notes").textContent = answer.notes.filter((note) => !/^(`at`|Local time|Times without)/.test(note)).join(" ");
   map.show({ trail, pins });
   $("pins").replaceChildren(...map.pins.map((pin) => pin.marker));
   point(null);
@@ -112,7 +112,7 @@ const suggestUsers = async (prefix, limit) => (await call(`users?${new URLSearch
 
 const start = reporting(async () => {
   const about = (state.about = await call("model"));
-  const [{ places }, users] = await Promise.all([call("places?limit=20000"), suggestUsers("", 1000)]);
+  const [{ pois: places }, users] = await Promise.all([call("pois?limit=20000"), suggestUsers("", 1000)]);
   $("about").textContent = `${about.model} · ${about.users.toLocaleString()} users · ${about.pois.toLocaleString()} places`;
   const categories = [...new Set(places.map((place) => place.category).filter(Boolean))].sort();
   $("category").append(...categories.map((name) => new Option(name, name)));
@@ -126,7 +126,7 @@ const start = reporting(async () => {
 $("user").oninput = reporting(async () => $("users").replaceChildren(...(await suggestUsers($("user").value, 20)).map((user) => new Option(user))));
 $("user").onchange = () => choose($("user").value.trim());
 $("find").oninput = reporting(async () => {
-  state.found = (await call(`places?${new URLSearchParams({ q: $("find").value })}`)).places;
+  state.found = (await call(`pois?${new URLSearchParams({ q: $("find").value })}`)).pois;
   $("found").replaceChildren(...state.found.map((place) => new Option(titleOf(place), place.poi)));
 });
 $("find").onchange = () => {

@@ -24,6 +24,8 @@ from nextpoi.models.training_options import StepOptions
 # On a small log, patience would otherwise run out within a few steps of the default size.
 _FEWEST_STEPS_PER_EPOCH = 24
 _SMALLEST_BATCH = 32
+# With its gradient, its two moments, its average, its best value and its copies for scoring.
+_BYTES_PER_WEIGHT = 32
 
 
 class _LoneTrainer(Trainer):
@@ -49,6 +51,17 @@ class BaselineModel(NeuralModel[Baseline]):
         network.prepare(log)
         return network
 
+    def table_bytes(self, log: Log) -> int:
+        with torch.device("meta"):
+            network = self.network_type(self.network_type.sizes_of(log), self.options)
+        # Some hold only the tables that they serve, until `prepare` adds those that they train.
+        sizes = (sum(map(Tensor.numel, own)) for own in (network.parameters(), network.buffers()))
+        return _BYTES_PER_WEIGHT * max(sizes)
+
+    def batch_size(self, log: Log, samples: int) -> int:
+        for_small_logs = max(_SMALLEST_BATCH, -(-samples // _FEWEST_STEPS_PER_EPOCH))
+        return min(super().batch_size(log, samples), for_small_logs)
+
     def trainer(self, network: Baseline, log: Log, run: Run) -> Trainer:  # type: ignore[override]
         device = choose_device(run.device)
         dtype = choose_dtype(self.options.precision, device)
@@ -70,14 +83,11 @@ class BaselineModel(NeuralModel[Baseline]):
         rows = network.samples(log, run.targets)
         queries = Queries.before(log, rows, time_given=run.time_given and self.uses_request_time)
         targets = log.checkins.poi[rows]
-        size = self.options.batch_size
-        if size == self.options_type.model_fields["batch_size"].default:
-            size = min(size, max(_SMALLEST_BATCH, -(-len(rows) // _FEWEST_STEPS_PER_EPOCH)))
         trainer = _BaselineTrainer(
             self.name,
             network,
             lambda batch: network.loss(queries[batch], targets[batch], dtype),
-            self.options.model_copy(update={"batch_size": size}),
+            self.step_options(network, log, targets),
             replace(run, targets=rows),
         )
         trainer.queries = queries

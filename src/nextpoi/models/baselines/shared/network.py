@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpoi.data.arrays import Ints, changes, ranges
+from nextpoi.data.arrays import Ints, changes, cut, ranges
 from nextpoi.data.log import Log
 from nextpoi.data.queries import Queries
 from nextpoi.models.layers.dropout import dropout
@@ -29,10 +29,6 @@ class Sizes(NamedTuple):
     pois: int
     categories: int
     category_pairs: int = 0
-
-
-def cut(order: Ints, size: int) -> list[Ints]:
-    return [order[first : first + size] for first in range(0, len(order), size)]
 
 
 class Baseline(Network[Any]):
@@ -121,4 +117,4 @@ class Classifier(Baseline):
         return self.head.logits(self.features(queries))
 
     def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
-        return self.head.loss(self.features(queries), targets, dtype)
+        return self.head.loss(self.features(queries), targets, dtype, self.softmax)

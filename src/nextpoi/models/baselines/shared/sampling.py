@@ -67,6 +67,8 @@ def squared_norms(table: Tensor, numbers: Ints) -> Tensor:
 class Sampled(Baseline):
     """One function scores targets, negatives and, for serving, every place."""
 
+    has_softmax = False
+
     @abstractmethod
     def scores(self, queries: Queries, candidates: Ints | None = None) -> Tensor: ...
 
