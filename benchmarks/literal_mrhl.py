@@ -21,13 +21,17 @@ def frequency_incidence(log):
 
 def time_decay_incidence(log):
     shape = len(log.places), len(log.places)
-    total = sparse.csr_array(shape)
+    parts = []
     for start, end in pairwise(log.starts):
         poi, seconds = log.checkins.poi[start:end], log.checkins.time[start:end] / 1e6
         i, j = np.triu_indices(end - start, 1)
         weights = 1 / (1 + np.log(1 + (seconds[j] - seconds[i]) / 3600))
-        total += sparse.coo_array((weights, (poi[i], poi[j])), shape=shape).tocsr()
-    return total
+        parts.append(sparse.coo_array((weights, (poi[i], poi[j])), shape=shape))
+        parts[-1].sum_duplicates()
+    weights, *ends = (
+        np.concatenate(a) for a in zip(*((p.data, *p.coords) for p in parts), strict=True)
+    )
+    return sparse.coo_array((weights, ends), shape=shape).tocsr()
 
 
 def proximity_incidence(log, radius_km):
@@ -81,6 +85,10 @@ class LiteralMRHL(nn.Module):
         mlp = nn.Sequential(nn.Linear(views * d, d), nn.ReLU(), nn.Linear(d, d))
         self.fusion = nn.ModuleDict({"gates": nn.ModuleList(gates), "mlp": mlp})
 
+    def placed_on(self, device):
+        self.operators = [[matrix.to(device) for matrix in pair] for pair in self.operators]
+        return self.to(device)
+
     def convolve(self, to_nodes, to_edges):
         layers, propagated = [self.embeddings], self.embeddings
         for _ in range(self.options.layers):
@@ -110,12 +118,15 @@ class LiteralMRHL(nn.Module):
         total = 0
         for a, b in combinations(views, 2):
             similarity = F.normalize(a, dim=1) @ F.normalize(b, dim=1).T / self.options.temperature
-            total = total + F.cross_entropy(similarity, torch.arange(len(a)))
+            total = total + F.cross_entropy(similarity, torch.arange(len(a), device=a.device))
         return total
 
     def loss(self, log, rows):
-        options, targets = self.options, torch.tensor(log.checkins.poi[rows]).long()
-        scores, users, tables = self(*gather_histories(log, rows, options.history))
+        options, device = self.options, self.embeddings.device
+        targets = torch.tensor(log.checkins.poi[rows], device=device).long()
+        scores, users, tables = self(
+            *(x.to(device) for x in gather_histories(log, rows, options.history))
+        )
         loss = F.cross_entropy(scores, targets)
         if options.user_contrast:
             loss = loss + options.contrast_weight * self.contrast(users)

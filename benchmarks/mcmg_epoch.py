@@ -87,8 +87,9 @@ def main():
         trainers = make_trainers(log, nextpoi.Run(targets, device=arguments.device, epochs=1))
         for trainer in trainers.values():
             trainer.step(np.arange(512))  # compiles and warms up
-        for _ in range(arguments.rounds):
+        for epoch in range(1, arguments.rounds + 1):
             for trainer in trainers.values():
+                trainer.epochs = epoch
                 trainer.train(None)
         seconds = {name: [e.seconds for e in t.fit.curve] for name, t in trainers.items()}
         print(f"{'':10}{'s/epoch':>9}{'ratio':>8}{'last loss':>12}")

@@ -90,8 +90,8 @@ def test_a_job_too_large_for_any_machine_is_refused_before_a_model_trains(monkey
     ("name", "gigabytes", "remedy", "options"),
     [
         ("ranker", "0.005", "most_queries", {"most_queries": 500}),
-        ("mcmg", "0.001", "dim", {"dim": 8}),
-        ("gru", "0.002", "dim", {"dim": 8}),
+        ("mcmg", "0.005", "batch_size", {"batch_size": 100}),
+        ("sgrec", "0.03", "batch_size", {"batch_size": 64}),
     ],
 )
 def test_the_option_that_a_refusal_names_does_help(

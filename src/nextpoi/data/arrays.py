@@ -33,6 +33,11 @@ def starts_of(lengths: Ints | Bools) -> Ints:
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 
 
+def narrowed(starts: Ints) -> Ints:
+    """For a sparse matrix, whose columns SciPy would widen to match 64-bit starts."""
+    return starts.astype(np.int32) if starts[-1] < 1 << 31 else starts
+
+
 def ranges(firsts: Ints, lengths: Ints) -> Ints:
     """`lengths[i]` numbers counting up from each of `firsts`, end to end."""
     starts = starts_of(lengths)

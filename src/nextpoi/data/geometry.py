@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, starts_of
+from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints, narrowed, starts_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -93,5 +93,5 @@ def neighbours_km(
         kept = nth <= lengths[rows, None]
         span = slice(starts[rows[0]], starts[rows[-1] + 1])
         columns[span], km[span] = located[found[kept]], _chord_to_km(chords[kept])
-    matrix = csr_array((km, columns, starts), shape=(len(points), len(points)))
+    matrix = csr_array((km, columns, narrowed(starts)), shape=(len(points), len(points)))
     return matrix, int((within > most).sum())

@@ -57,6 +57,8 @@ class Network(nn.Module, Generic[Scorer]):
 class NeuralModel(Model, Generic[Scorer]):
     options_type = TrainingOptions
     options: TrainingOptions
+    # What a step holds for each check-in of its batch.
+    bytes_per_sample = 20_000
 
     @abstractmethod
     def build(self, log: Log) -> Network[Scorer]:
@@ -76,7 +78,13 @@ class NeuralModel(Model, Generic[Scorer]):
 
     def costs(self, log: Log) -> list[Cost]:
         what = f"the vectors of {len(log.places):,} places"
-        return [Cost(self.table_bytes(log), what, "lower dim with --set, or use --model ranker")]
+        rows = min(len(log), self._chosen_batch_size(log, len(log)))
+        return [
+            Cost(self.table_bytes(log), what, "lower dim with --set, or use --model ranker"),
+            Cost(
+                rows * self.bytes_per_sample, f"a batch of {rows:,}", "lower batch_size with --set"
+            ),
+        ]
 
     def check_memory(self, log: Log, device: str) -> None:
         if (chosen := choose_device(device)).type == "cuda":
@@ -92,9 +100,13 @@ class NeuralModel(Model, Generic[Scorer]):
         growth = max(len(log.places) / _PLACES_PER_BATCH, samples / _SAMPLES_PER_BATCH)
         return self.options.batch_size * math.ceil(growth)
 
+    def _chosen_batch_size(self, log: Log, samples: int) -> int:
+        is_default = self.options.batch_size == self.options_type.model_fields["batch_size"].default
+        return self.batch_size(log, samples) if is_default else self.options.batch_size
+
     def step_options(self, network: Network[Scorer], log: Log, targets: Ints) -> TrainingOptions:
         """Adapt the batches, and the network's softmax, to the size of the log."""
-        options, size = self.options, self.options.batch_size
+        options, size = self.options, self._chosen_batch_size(log, len(targets))
         if len(log.places) > 4 * options.sampled_places and network.has_softmax:
             targeted = np.bincount(targets, minlength=len(log.places))
             network.softmax = SampledSoftmax(targeted, options.sampled_places)
@@ -102,8 +114,6 @@ class NeuralModel(Model, Generic[Scorer]):
                 f"{self.name} trains on a sample of the {len(log.places):,} places at each step "
                 "(sampled_places). It still ranks them all."
             )
-        if size == self.options_type.model_fields["batch_size"].default:
-            size = self.batch_size(log, len(targets))
         if size > options.batch_size:
             network.notes.append(f"For a log this large, {self.name}'s batch_size is {size:,}.")
         return options.model_copy(update={"batch_size": size})

@@ -178,6 +178,7 @@ class DiffPOI(BaselineModel):
     name = "diff-poi"
     needs = ("coordinates",)
     validation_targets = 5000
+    bytes_per_sample = 350_000
     options_type, network_type = DiffPOIOptions, DiffPOINetwork
     search_space: ClassVar[SearchSpace] = {
         **REGULARISED,

@@ -253,6 +253,7 @@ class SGRec(BaselineModel):
     """
 
     needs = ("categories",)
+    bytes_per_sample = 350_000
     options_type, network_type = SGRecOptions, SGRecNetwork
     search_space: ClassVar[SearchSpace] = {
         **REGULARISED,

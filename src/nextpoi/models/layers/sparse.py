@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from nextpoi.data.arrays import Ints, starts_of
+from nextpoi.data.arrays import Ints, narrowed, starts_of
 from nextpoi.models.layers.bags import Bags
 from nextpoi.models.layers.cpu import has_kernels, match_threads, raw
 from nextpoi.models.layers.sparse_kernel import LANES, UNROLLED, multiply
@@ -54,7 +54,7 @@ class SparseMatrix:
         gaps = -lengths % UNROLLED
         ends = np.repeat(matrix.indptr[1:], gaps)
         columns = np.insert(matrix.indices, ends, matrix.indices[ends - 1])
-        padded = (np.insert(matrix.data, ends, 0), columns, starts_of(lengths + gaps))
+        padded = (np.insert(matrix.data, ends, 0), columns, narrowed(starts_of(lengths + gaps)))
         return cls(csr_array(padded, shape=matrix.shape), rows)
 
     def times(

@@ -51,7 +51,10 @@ class _View:
         self.times_degree = _diagonal(degrees)
         incidence.sort_indices()
         transposed = incidence.T.tocsr()
-        symmetric = incidence.shape == transposed.shape and not (incidence != transposed).nnz
+        symmetric = all(
+            np.array_equal(getattr(incidence, part), getattr(transposed, part))
+            for part in ("indptr", "indices", "data")
+        )
         self.to_nodes = _row_means(incidence)
         self.to_edges = self.to_nodes if symmetric else _row_means(transposed)
 

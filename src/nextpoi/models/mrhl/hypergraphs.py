@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from nextpoi.data.arrays import Arrays, Bools, Floats, Ints, stable_order, starts_of
+from nextpoi.data.arrays import Arrays, Bools, Floats, Ints, narrowed, stable_order, starts_of
 from nextpoi.data.changes import Change
 from nextpoi.data.clock import HOUR
 from nextpoi.data.geometry import neighbours_km, within_km
@@ -139,8 +139,10 @@ def time_decay(
     poi = log.checkins.poi
     rows = np.flatnonzero(np.broadcast_to(only, len(log.places))[poi])
     by_poi = rows[stable_order(poi[rows])], starts_of(log.poi_counts() * only)
-    arrays = _sum_decayed_pairs(poi, log.checkins.time, follow_until, *by_poi)
-    matrix = csr_array(arrays, shape=(len(log.places), len(log.places)))
+    weights, columns, starts = _sum_decayed_pairs(poi, log.checkins.time, follow_until, *by_poi)
+    matrix = csr_array(
+        (weights, columns, narrowed(starts)), shape=(len(log.places), len(log.places))
+    )
     matrix.sort_indices()
     return matrix
 

@@ -20,7 +20,7 @@ from nextpoi.models.neural import NeuralModel, log_popularity
 from nextpoi.models.shares import by_popularity, shares_of_score
 
 # At the peak of a fit, with the copies that training and validation make.
-_BYTES_PER_WEIGHT, _BYTES_PER_PAIR, _BYTES_PER_NEIGHBOUR = 70, 40, 30
+_BYTES_PER_WEIGHT, _BYTES_PER_PAIR, _BYTES_PER_NEIGHBOUR = 70, 45, 35
 
 
 class MRHL(NeuralModel[MRHLScorer]):
