@@ -42,7 +42,7 @@ def main():
         fit = fit_on_split(model, split, Settings(device="cpu"), Progress())
     batches, step = whole_epochs[-1], fit.curve[-1].seconds / STEPS
     print(
-        f"{given.model}, {given.pois:,} places: batches of {len(batches[0]):,}, {step:.2f} s a step, "
+        f"{given.model}: batches of {len(batches[0]):,}, {step:.2f} s a step, "
         f"{step * len(batches) / 60:.1f} min an epoch; the fit added {peak_mb() - before:,.0f} MB, "
         f"and {foreseen:,.0f} MB was foreseen"
     )
