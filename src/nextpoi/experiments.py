@@ -116,7 +116,7 @@ def _prepare(
         models = [preset.model] if preset and default else default
     if isinstance(models, str) or not isinstance(models, Iterable):
         models = models.split(",") if isinstance(models, str) else [models]
-    chosen = [m.strip().lower() if isinstance(m, str) else m for m in models]
+    chosen = [m.strip().lower() if isinstance(m, str) and ":" not in m else m for m in models]
     implied = [name for name in MODELS if name not in chosen] * ("all" in chosen)
     chosen = [*(m for m in chosen if m != "all"), *implied]
     if preset:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import polars as pl
 import pytest
 
 import nextpoi
-from nextpoi.cli.app import run
+from nextpoi.cli.app import app, run
 from nextpoi.models.registry import MODELS
 from tests.support import make_log, train
 
@@ -221,6 +222,14 @@ def test_results_ignore_the_hash_seed_and_the_machines_zone():
     )
     assert first["fingerprint"] == second["fingerprint"]
     assert [r["metrics"] for r in first["results"]] == [r["metrics"] for r in second["results"]]
+
+
+@pytest.mark.parametrize("command", [name for name in app if not name.startswith("-")])
+def test_every_commands_help_has_an_example_that_parses(command, output):
+    shown = " ".join(output(f"{command} --help").split())
+    example = re.search(r"Example: nextpoi (.*)", app[command].default_command.__doc__)[1]
+    assert example in shown
+    assert app.parse_args(example, exit_on_error=False)[0] is app[command].default_command
 
 
 def test_the_demo():

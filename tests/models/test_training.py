@@ -105,6 +105,8 @@ def test_options_reach_the_models_that_have_them():
         (["frequnet"], {}, "Did you mean 'frequent'"),
         ([nextpoi.MRHL], {}, "instance"),
         ([], {}, "No model"),
+        (["nowhere:Habit"], {}, "No module named 'nowhere'"),
+        (["json:JSONDecoder"], {}, "subclass of nextpoi.Model"),
     ],
 )
 def test_bad_choices_are_refused(models, options, message):

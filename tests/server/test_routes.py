@@ -214,3 +214,9 @@ def test_a_new_model_is_taken_up_and_a_bad_one_is_refused(model_file, city):
         train(city, "popular").save(model_file)
         asking.result(60)
         assert (about()["refused"], server.trail("zoe")) == (None, ["p1"])
+
+
+def test_a_message_names_the_bodys_fields(server):
+    refused = server.post("/v1/recommend", json={"user": "u1", "within_km": 2}).json()
+    assert refused["detail"].startswith("`near` LAT,LON and `within_km` KM go together")
+    assert "`exclude` names" in server.ask(user="u1", exclude="moon")["notes"][0]

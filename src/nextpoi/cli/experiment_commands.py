@@ -16,7 +16,10 @@ from nextpoi.files import cache_folder, check_table_path
 if TYPE_CHECKING:
     from nextpoi.data.log import Log
 
-Models = Annotated[list[str] | None, Parameter(help="Names, separated by commas, or all.")]
+Models = Annotated[
+    list[str] | None,
+    Parameter(help="Names, separated by commas; all; or MODULE:CLASS for your own."),
+]
 Part = Annotated[
     str | None, Parameter(help="Score validation while you make choices, and test to report.")
 ]

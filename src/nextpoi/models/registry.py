@@ -1,7 +1,9 @@
 """The built-in models by name, and the options that a user gives them."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -80,9 +82,27 @@ def make_models(
     return models
 
 
+def _imported(name: str) -> type[Model]:
+    """A class of the user's own, as MODULE:CLASS."""
+    if (folder := str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)  # last, so that nothing there hides a library
+    try:
+        found = resolve_name(name)
+    except (ModuleNotFoundError, AttributeError, ValueError) as error:
+        raise OptionError(
+            f"Cannot load the model {name}: {error}. Write MODULE:CLASS, as in mine:Habit for a "
+            f"class Habit in {Path(folder, 'mine.py')}."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise OptionError(f"{name} is not a model. It must be a subclass of nextpoi.Model.")
+    return found
+
+
 def _fresh(choice: str | Model) -> Model:
-    if isinstance(choice, str):
+    if isinstance(choice, str) and ":" not in choice:
         return model_class(choice.strip().lower())()
+    if isinstance(choice, str):
+        choice = _imported(choice.strip())()
     if not isinstance(choice, Model):
         raise OptionError(
             f"{choice!r} is not a model. Pass a name, or an instance of a nextpoi.Model subclass."
