@@ -21,6 +21,8 @@ from benchmarks.matrix.routes import time_routes
 SIMULATED = ["10k", "1m", "10m", "downtown", "heavy-user", "three-each"]
 # The networks rank every place for every query, which would take hours on the others.
 FOR_NETWORKS = {"10k", "downtown", "heavy-user"}
+# A command is the Python call and a start-up, so on the other logs these are timed only once.
+LONG, IN_FULL = "evaluate|train|recommend for all", {"10k", "1m"}
 
 
 def time_calls(job, only):
@@ -32,7 +34,7 @@ def time_calls(job, only):
         raise RuntimeError("The Python calls failed")
 
 
-INTERFACES = {"python": time_calls, "cli": time_commands, "http": time_routes}
+INTERFACES = {"cli": time_commands, "python": time_calls, "http": time_routes}
 
 
 def cell(seconds, megabytes):
@@ -47,11 +49,13 @@ def measure(log, given):
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-m", "benchmarks.matrix.shapes", log, folder], check=True)
         for interface in given.through:
-            for title, *cost in INTERFACES[interface](Job(Path(folder), models), given.only):
+            is_repeat = interface == "python" and "cli" in given.through and log not in IN_FULL
+            only = f"^(?!.*: ({LONG})$).*({given.only})" if is_repeat else given.only
+            for title, *cost in INTERFACES[interface](Job(Path(folder), models), only):
                 rows[title][interface] = cell(*cost)
                 print(log, interface, title, cell(*cost), sep=" | ", file=sys.stderr, flush=True)
     print(f"\n| {log} | {' | '.join(given.through)} |\n|---|{'---|' * len(given.through)}")
-    for title, cells in rows.items():
+    for title, cells in sorted(rows.items(), key=lambda row: row[0].rpartition(":")[0]):
         print(
             f"| {title} | {' | '.join(cells.get(name, '') for name in given.through)} |", flush=True
         )

@@ -46,13 +46,13 @@ def time_calls(job, only):
             timed("mrhl: graphs", lambda o=options: Hypergraphs.of(nextpoi.read(file), o, []))
         quiet = {"options": options_of(name), "progress": False}
         timed(f"{name}: evaluate", partial(nextpoi.evaluate, log, name, **quiet))
-        train = partial(nextpoi.train, log, name, **quiet)
-        if model := timed(f"{name}: train", train) or (not (folder / name).exists() and train()):
-            timed(f"{name}: save", partial(model.save, folder / name)) or model.save(folder / name)
+        saved, train = folder / name, partial(nextpoi.train, log, name, **quiet)
+        model = timed(f"{name}: train", train)
+        if not saved.exists():
+            (model or train()).save(saved)
         del model
-        model = timed(f"{name}: load", partial(nextpoi.load, folder / name)) or nextpoi.load(
-            folder / name
-        )
+        model = timed(f"{name}: load", partial(nextpoi.load, saved)) or nextpoi.load(saved)
+        timed(f"{name}: save", partial(model.save, folder / "copy.nextpoi"))
         for title, request in job.requests.items():
             if name != "recent" or "explain" not in request:
                 timed(f"{name}: {title}", partial(_ask, job, model, request), repeats=15)
