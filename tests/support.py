@@ -66,8 +66,6 @@ class Backtrack(nextpoi.Model):
     class Options(nextpoi.Options):
         reach: int = 3
 
-    options_type = Options
-
     def fit(self, log, run):
         self.steps = np.arange(self.options.reach, 0, -1.0)
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from nextpoi.data.simulator import simulate
     from nextpoi.errors import NextPoiError
     from nextpoi.experiments import evaluate, split, study, tune
-    from nextpoi.models.contract import Between, Fit, Model, Run, Shortlist
+    from nextpoi.models.contract import Between, Epoch, Fit, Model, Run, Shortlist
     from nextpoi.models.mcmg.model import MCMG
     from nextpoi.models.mrhl.model import MRHL
     from nextpoi.models.ranker.model import Ranker
@@ -27,6 +27,7 @@ __all__ = [
     "MCMG",
     "MRHL",
     "Between",
+    "Epoch",
     "Fit",
     "Log",
     "Model",
@@ -55,7 +56,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("inspect", "load", "read", "regions", "report", "train", "write"), "api"),
     **dict.fromkeys(("evaluate", "split", "study", "tune"), "experiments"),
-    **dict.fromkeys(("Between", "Fit", "Model", "Run", "Shortlist"), "models.contract"),
+    **dict.fromkeys(("Between", "Epoch", "Fit", "Model", "Run", "Shortlist"), "models.contract"),
     "Log": "data.log",
     "MCMG": "models.mcmg.model",
     "MRHL": "models.mrhl.model",

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nextpoi.data.log import Log
+from nextpoi.errors import DataError
 from nextpoi.evaluation.fitting import Settings
 from nextpoi.files import StrPath
 from nextpoi.models.contract import Model
@@ -38,8 +39,8 @@ def read(
 
     Args:
         source: A file (text, JSON, Parquet or xlsx, perhaps compressed), `-` for standard input,
-            or a pandas or polars frame. Or a list of those, or ready-made parts, as in
-            `{"train": ..., "validation": ..., "test": ...}`.
+            a pandas or polars frame, or a list of dicts. Or several files or frames, or ready-made
+            parts, as in `{"train": ..., "validation": ..., "test": ...}`.
         columns: Role to column name, such as `{"poi": "venue"}`, where the names are not plain.
         pois: A table of places, as a file or a frame.
         timezone: Where the check-ins happened, such as `Asia/Tokyo`, if the data has no offsets.
@@ -60,7 +61,14 @@ def read(
         skip_bad_rows=skip_bad_rows,
         drop_duplicates=drop_duplicates,
     )
-    return read_log(source, options, pois)
+    try:
+        return read_log(source, options, pois)
+    except DataError as error:
+        if " --" in str(error):
+            error.add_note(
+                'In Python, those are keywords of nextpoi.read: columns={"poi": "NAME"}.'
+            )
+        raise
 
 
 def inspect(log: Any) -> Inspection:

@@ -18,6 +18,7 @@ from nextpoi.evaluation.split import Split
 from nextpoi.files import StrPath
 from nextpoi.models.contract import Model
 from nextpoi.models.registry import DEFAULT_MODEL, MODELS, make_models
+from nextpoi.models.yardsticks import Frequent
 from nextpoi.progress import Progress
 from nextpoi.reading.writing import log_to_frame
 from nextpoi.shelf import Shelf
@@ -135,13 +136,19 @@ def _prepare(
 
 
 def evaluate(
-    log: Any, models: Models = None, *, lists: Any = None, **setup: Unpack[Setup]
+    log: Any,
+    models: Models = None,
+    *,
+    against: str | None = None,
+    lists: Any = None,
+    **setup: Unpack[Setup],
 ) -> Evaluation:
     """Fit models on a log's training part, check them for leaks, and score them beside `frequent`.
 
     Args:
         log: What `read` returns, or anything that it reads without options.
         models: Names or instances, your own included, or `all`. Instances are copied.
+        against: Test every model against this one of them, and not against the best other.
         lists: Another tool's answers to the queries of `split`, as a file or a frame with the
             columns query, poi, and rank or score. Or a list of those.
         **setup: See `Setup`.
@@ -153,7 +160,9 @@ def evaluate(
         while name in chosen or name in MODELS:
             name += " (lists)"
         chosen[name] = model
-    return harness.evaluate(chosen)
+    if against not in (None, *chosen, Frequent.name):
+        raise unknown_name("model for --against", str(against), chosen)
+    return harness.evaluate(chosen, against)
 
 
 def split(

@@ -22,6 +22,11 @@ def cache_folder() -> Path:
     return expanded(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "nextpoi"
 
 
+def store_beside(model: StrPath) -> Path:
+    """Where a server keeps a model's live check-ins by default."""
+    return Path(f"{expanded(model)}.sqlite")
+
+
 def is_database_url(where: object) -> bool:
     return isinstance(where, str) and where.startswith(("postgresql://", "postgres://"))
 

@@ -24,4 +24,5 @@ class Options(BaseModel):
             key = str(first["loc"][0])
             if first["type"] == "extra_forbidden":
                 raise unknown_name("option", key, type(self).model_fields) from None
-            raise OptionError(f"Option {key}={first['input']!r}: {first['msg']}.") from None
+            cause = first["msg"].removeprefix("Value error, ").removesuffix(".")
+            raise OptionError(f"Option {key}={first['input']!r}: {cause}.") from None

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nextpoi.errors import unknown_name
 from nextpoi.files import StrPath, make_folder, replacing
 
 if TYPE_CHECKING:
@@ -30,8 +31,13 @@ def frame_of(columns: Mapping[str, Any]) -> "pl.DataFrame":
     return pl.DataFrame(dict(columns), strict=False)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def worded_sizes(counts: Mapping[str, Any]) -> str:
-    return "{checkins:,} check-ins, {users:,} users, {pois:,} POIs".format_map(counts)
+    nouns = {"checkins": "check-in", "users": "user", "pois": "POI"}
+    return ", ".join(counted(counts[key], noun) for key, noun in nouns.items())
 
 
 def printable(text: str) -> str:
@@ -134,8 +140,12 @@ class Tabular(ABC):
     @abstractmethod
     def to_dict(self) -> dict[str, Any]: ...
 
-    def to_frame(self) -> "pl.DataFrame":
-        return self.tables()[0].to_frame()
+    def to_frame(self, name: str | None = None) -> "pl.DataFrame":
+        """The main table, or the one with this name."""
+        by_name = {table.name: table for table in self.tables()}
+        if name is not None and name not in by_name:
+            raise unknown_name("table", name, by_name)
+        return by_name[name or next(iter(by_name))].to_frame()
 
     def write_tables(self, folder: StrPath) -> list[Path]:
         """Each table as CSV, Markdown and LaTeX."""
@@ -155,4 +165,6 @@ class Tabular(ABC):
         return "".join(table._repr_html_() for table in self.tables())
 
     def __repr__(self) -> str:
-        return repr(self.tables()[0])
+        main, *others = self.tables()
+        names = ", ".join(table.name for table in others)
+        return repr(main) + f"\nOther tables, for to_frame(name): {names}" * bool(others)

@@ -120,14 +120,17 @@ def test_explanations_and_side_predictions(document, output):
 def test_regions(document, output, city):
     assert document("regions city.csv --regions 4") == nextpoi.regions("city.csv", 4).to_dict()
     table = output("regions city.csv")
-    assert all(question in table for question, _ in nextpoi.regions(city).answers())
+    assert all(question in table for question in nextpoi.regions(city).to_frame()["question"])
+    output("regions city.csv --regions 4 -o places.csv")
+    sizes = pl.read_csv("places.csv")["region"].value_counts().sort("region")["count"]
+    assert sizes.equals(nextpoi.regions(city, 4).to_frame("regions").sort("region")["POIs"])
 
 
 def test_update_and_forget(document, output):
     Path("more.csv").write_text("user,poi,time\nzoe,moon,2025-01-05 10:00\n")
     assert document("update city.nextpoi more.csv -o copy.nextpoi")["users"] == 61
     assert document("recommend city.nextpoi --user zoe")["unknown_user"]
-    assert "Added 1 check-ins, 1 users and 1 POIs" in output("update city.nextpoi more.csv")
+    assert "Added 1 check-in, 1 user and 1 POI" in output("update city.nextpoi more.csv")
     assert document("update city.nextpoi more.csv")["already_held"] == 1
     assert document("recommend city.nextpoi --user zoe")["recommendations"][0]["poi"] == "moon"
     assert "1 POIs that no one else" in output("forget city.nextpoi --user zoe")

@@ -107,6 +107,8 @@ def test_the_request_time_is_no_leak_when_it_is_given(city):
         (lambda q: np.where(one_hot(q, 0), np.nan, zeros(q)), "NaN"),
         (lambda q: zeros(q) + np.inf, "infinite"),
         (lambda q: zeros(q)[0], "shape"),
+        (lambda q: zeros(q)[:, :1], "a column for each place"),
+        (lambda q: q.visits(), "gave a csr_array"),
         (lambda q: np.zeros((len(q), 999)), "999 places"),
         (lambda q: nextpoi.Shortlist(np.zeros((len(q), 2), int), zeros(q)[:, :2]), "distinct"),
         (lambda q: np.random.default_rng().random(zeros(q).shape), "differently each time"),
@@ -130,3 +132,17 @@ def test_two_models_of_one_name_are_told_apart(city):
     evaluation = evaluate(city, [Backtrack(reach=1), Backtrack(reach=2)])
     assert evaluation["backtrack-2"].options == {"reach": 2}
     assert "backtrack-2" in repr(evaluation)
+
+
+def test_an_index_error_tells_of_unseen_places(city):
+    with pytest.raises(IndexError, match=r"fitted on \d+ users and \d+ places"):
+        evaluate(city, [Scripted(lambda q: np.zeros(3)[q.last_poi()])])
+
+
+def test_models_can_be_tested_against_a_chosen_one(city):
+    found = evaluate(city, "popular,nearby,recent", against="popular")
+    assert {found[m].comparisons["mrr"].rival for m in ("nearby", "recent", "frequent")} == {
+        "popular"
+    }
+    with pytest.raises(nextpoi.NextPoiError, match="Did you mean 'popular'"):
+        evaluate(city, "popular", against="poplar")

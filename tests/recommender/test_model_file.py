@@ -79,3 +79,12 @@ def test_a_write_that_fails_halfway_leaves_the_old_file(saved, call):
     run = subprocess.run([sys.executable, "-c", script, saved], capture_output=True, text=True)
     assert "FileError: Cannot write" in run.stderr
     assert {path: path.read_bytes() for path in saved.parent.iterdir()} == before
+
+
+def test_a_state_that_is_not_flat_is_named(city, tmp_path):
+    class Nested(Backtrack):
+        def state(self):
+            return {"net": super().state()}
+
+    with pytest.raises(nextpoi.NextPoiError, match="state holds 'net'"):
+        train(city, Nested()).save(tmp_path / "model")

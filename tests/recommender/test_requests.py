@@ -142,7 +142,9 @@ def test_a_model_gets_the_request_time_only_if_trained_for_it(time_given):
             pass
 
         def score(self, queries):
-            return np.full((1, 1), -1.0 if queries.at is None else queries.at_offset_min[0])
+            return np.full(
+                (1, len(queries.places)), -1.0 if queries.at is None else queries.at_offset_min[0]
+            )
 
     model = train(walks(VISITS, PLACES), Clock(), time_given=time_given)
     assert model.recommend("42", at="2024-06-01T00:00Z")[0].score == (540 if time_given else -1)
@@ -159,7 +161,7 @@ def test_a_model_gets_the_request_time_only_if_trained_for_it(time_given):
         ({"near": (139, 35), "within_km": 1}, "latitude"),
         ({"near": (1, 2), "within_km": -1}, "above 0"),
         ({"at": "teatime"}, "not a time"),
-        ({"nearr": 1}, "Unknown option"),
+        ({"nearr": 1}, "Did you mean 'near'"),
     ],
 )
 def test_bad_requests(model, asked, message):
@@ -175,3 +177,13 @@ def test_training_ends_knowing_the_newest_places(name):
     trained = train(make_log(rows + newest), name, options=options)
     assert pois_of(trained.recommend(history=["opened today"] * 3, k=1)) == ["opened today"]
     assert "opened today" in pois_of(trained.recommend("u8"))
+
+
+def test_a_short_answer_gives_its_cause_and_a_slip_its_fix(city):
+    model = train(city, "recent")
+    far = model.recommend("u1", near=(10, 10), within_km=1)
+    assert f"The filters pass 0 of the {model.public.sum()} public places" in far.notes[0]
+    assert "are public" in model.recommend("u1", k=len(city.places)).notes[0]
+    with pytest.raises(nextpoi.NextPoiError, match="Did you mean 'user'"):
+        model.recommend(user_id="u1")
+    assert model.update([{"user": 7, "poi": 1, "time": 1795000000000}]).new_users == 1

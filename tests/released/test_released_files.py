@@ -27,9 +27,7 @@ def test_todays_formats_are_among_them():
 @pytest.mark.parametrize("file", EXPECTED, ids=lambda file: f"{file.parent.name}/{file.name}")
 def test_a_file_holds_and_answers_what_it_did(file, tmp_path):
     found, expected = contents(Path(shutil.copy(file, tmp_path))), dict(EXPECTED[file])
-    assert found.pop("scores", None) == pytest.approx(
-        expected.pop("scores", None), rel=1e-3, abs=1e-5
-    )
+    assert found.pop("scores", {}) == pytest.approx(expected.pop("scores", {}), rel=1e-3, abs=1e-5)
     assert found == expected
 
 

@@ -218,5 +218,16 @@ def test_a_new_model_is_taken_up_and_a_bad_one_is_refused(model_file, city):
 
 def test_a_message_names_the_bodys_fields(server):
     refused = server.post("/v1/recommend", json={"user": "u1", "within_km": 2}).json()
-    assert refused["detail"].startswith("`near` LAT,LON and `within_km` KM go together")
-    assert "`exclude` names" in server.ask(user="u1", exclude="moon")["notes"][0]
+    assert refused["detail"].startswith("`near` and `within_km` go together")
+
+
+def test_a_request_can_be_written_as_in_python(server):
+    visit, asked = ("p3", "2026-01-01T08:00Z"), {"user": "u9", "within_km": 2}
+    usual = server.ask(**asked, near=[36.3, 139.4], history=[{"poi": visit[0], "time": visit[1]}])
+    for near in ("36.3,139.4", {"lat": 36.3, "lon": 139.4}):
+        assert server.ask(**asked, near=near, history=[visit]) == usual
+    later = [visit, ("p4", "2098-01-01T08:00Z")]
+    assert server.ask(history=later, at="now")["history_length"] == 1
+    assert (
+        "Did you mean `user`" in server.post("/v1/recommend", json={"user_id": 1}).json()["detail"]
+    )

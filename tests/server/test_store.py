@@ -145,3 +145,15 @@ def test_a_newer_or_foreign_file_is_refused_and_left_alone(tmp_path, model_file)
         with pytest.raises(FileError, match=cause):
             Store(tmp_path / path, create=True)
         assert Path(tmp_path, path).read_bytes() == before
+
+
+def test_an_old_export_does_not_bring_a_deleted_user_back(model_file, city, tmp_path):
+    nextpoi.write(city, export := str(tmp_path / "export.csv"))
+    with Server(model_file) as server:
+        server.delete("/v1/users/u3")
+    for command in (
+        ["update", str(model_file), export],
+        ["train", export, "--model", "recent", "-o", str(model_file)],
+    ):
+        assert run(command) == 0
+        assert {*nextpoi.load(model_file).log.users} - {""} == {*city.users} - {"u3"}

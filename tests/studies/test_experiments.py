@@ -153,10 +153,11 @@ def test_every_value_of_a_search_space_or_variant_is_allowed(name):
 def test_an_ablation_builds_each_graph_once_and_compares_with_the_whole(town, monkeypatch):
     built, original = [], hypergraphs.time_decay
     monkeypatch.setattr(
-        hypergraphs, "time_decay", lambda *given: built.append(1) or original(*given)
+        hypergraphs, "time_decay", lambda *given: built.append(len(given)) or original(*given)
     )
     found = nextpoi.study("ablation", town, seeds=2, **BRIEF).evaluation
-    assert (len(built), len(found.results)) == (1, 8)
+    # The memory check passes a fourth argument, and builds only a sample of the rows.
+    assert (built.count(3), len(found.results)) == (1, 8)
     assert not found["without proximity"].options["proximity"]
     assert {r.comparisons["mrr"].rival for r in found.results[1:]} == {"mrhl"}
 
@@ -235,3 +236,9 @@ def test_a_preset_sets_the_protocol_and_compares_counts(town):
 def test_a_preset_reads_its_authors_file():
     found = evaluate(REAL_DATA / "formats/calgary.csv", "recent", preset="mcmg-calgary")
     assert (found.protocol, found.targets) == ("daily", 331)
+
+
+def test_a_slip_in_a_search_space_stops_the_tuning(town, monkeypatch):
+    monkeypatch.setattr(model_class("fpmc"), "search_space", {"dims": [8, 16]})
+    with pytest.raises(OptionError, match="Did you mean 'dim'"):
+        nextpoi.tune(town, "fpmc", **BRIEF)

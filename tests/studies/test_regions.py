@@ -6,7 +6,7 @@ import pytest
 
 import nextpoi
 from tests.conftest import REAL_DATA
-from tests.support import make_log, walks
+from tests.support import make_log, read_text, walks
 
 # Four regions on a line, at 0, 1, 3 and 7 tenths of a degree north.
 LAT = {"A": 0.0, "B": 0.1, "C": 0.3, "D": 0.7}
@@ -120,7 +120,25 @@ def test_a_region_that_is_one_home_does_not_give_it_away():
 def test_the_authors_regions_for_calgary_give_the_reference_figures():
     reading = {"columns": {"time": "Local_Time"}, "utc": True}
     found = nextpoi.regions(nextpoi.read(REAL_DATA / "formats" / "calgary.csv", **reading))
-    per_user, *shares = (answer for _, answer in found.answers())
-    assert per_user == "3.9"
+    assert round(found.regions_per_user, 1) == 3.9
     expected = [66, 36, 25, 9, 31, 35, 46, 52, 81, 49, 34, 17]
-    assert [int(share.removesuffix("%")) for share in shares] == pytest.approx(expected, abs=1)
+    assert [round(100 * share) for share in found.to_frame()["share"]] == pytest.approx(
+        expected, abs=1
+    )
+
+
+def test_what_was_done_to_a_logs_own_regions_is_told():
+    rows = [("u", "a", 0, "North"), ("v", "a", 1, "South"), ("v", "b", 2, None)]
+    log = make_log(rows, {poi: {"lat": 10.0, "lon": 5.0} for poi in "ab"}, extra=["region"])
+    notes = " ".join(nextpoi.regions(log).notes)
+    assert "1 places are in several regions" in notes
+    assert "1 places have no region" in notes
+
+
+def test_a_layout_with_misleading_times_says_how_to_read_it(tmp_path):
+    header = "User_id,POI_id,L1_Category,Local_Time,Local_Time_True\n"
+    text, advice = header + "1,a,Bar,2012-05-01 20:00,2012-05-01 14:00\n", "time=Local_Time --utc"
+    with pytest.raises(nextpoi.NextPoiError, match=advice):
+        read_text(tmp_path, text)
+    logs = (read_text(tmp_path, text, columns={"time": "Local_Time"}, utc=u) for u in (False, True))
+    assert [advice in " ".join(log.source.notes) for log in logs] == [True, False]

@@ -65,7 +65,7 @@ class Reading:
 @dataclass(kw_only=True)
 class LogReading(Reading):
     pois: Path | None = None
-    """A table of places: poi, lat, lon, category, name, public."""
+    """A table of places: poi, lat, lon, category, name, region, public."""
     validation: Path | None = None
     """A ready-made validation part. FILE is then the training part."""
     test: Path | None = None

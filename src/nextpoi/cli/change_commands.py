@@ -10,8 +10,9 @@ from cyclopts import Parameter
 import nextpoi
 from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, ModelFile
+from nextpoi.cli.deletions import with_store
 from nextpoi.files import one_writer
-from nextpoi.tables import worded_sizes
+from nextpoi.tables import counted, worded_sizes
 
 if TYPE_CHECKING:
     from nextpoi.recommender.recommender import Recommender
@@ -34,11 +35,11 @@ def update(
     """
     reading = reading or LogReading()
     with _rewriting(model, output, *reading.inputs(files)) as recommender:
-        keywords = reading.source(files)
+        keywords = reading.source(with_store(files, model))
         done = recommender.update(keywords.pop("source"), **keywords)
     summary = (
-        f"Added {done.added_checkins:,} check-ins, {done.new_users:,} users and {done.new_pois:,} "
-        f"POIs; {done.already_held:,} check-ins were there already."
+        f"Added {counted(done.added_checkins, 'check-in')}, {counted(done.new_users, 'user')} and "
+        f"{counted(done.new_pois, 'POI')}; already there: {done.already_held:,}."
     )
     _report(summary, done.to_dict(), recommender, output or model, as_json)
 
@@ -61,8 +62,8 @@ def forget(
     with _rewriting(model, output) as recommender:
         done = recommender.forget(user)
     summary = (
-        f"Removed user {user}, their {done.removed_checkins:,} check-ins, and "
-        f"{done.removed_pois:,} POIs that no one else had visited."
+        f"Removed user {user}, their {counted(done.removed_checkins, 'check-in')}, and "
+        f"{counted(done.removed_pois, 'POI')} that no one else had visited."
     )
     _report(summary, done.to_dict(), recommender, output or model, as_json)
 
@@ -81,9 +82,16 @@ def share(
     from nextpoi.recommender.model_file import check_model_path  # loads NumPy
 
     check_model_path(output, model)
-    copy = nextpoi.load(model, device="cpu").share(output)
-    summary = "It answers from the history sent with each request."
-    _report(summary, {"notes": []}, copy, output, as_json)
+    whole = nextpoi.load(model, device="cpu")
+    kept = whole.share(output).log.sizes()["pois"]
+    private = whole.log.sizes()["pois"] - kept
+    if as_json:
+        display.print_json({"output": str(output), "pois": kept, "private_pois_left_out": private})
+        return
+    display.say(
+        f"Saved {output}, with {counted(kept, 'public POI')} and no users or check-ins. It leaves "
+        f"out {counted(private, 'private POI')}, and answers from the history in each request."
+    )
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Seed
 from nextpoi.cli.outputs import Outputs
 from nextpoi.files import check_table_path
+from nextpoi.progress import Progress
 from nextpoi.tables import worded_sizes
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def regions(
     /,
     *,
     regions: int | None = None,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
     outputs: Outputs | None = None,
     reading: LogReading | None = None,
 ) -> None:
@@ -43,11 +45,20 @@ def regions(
     Example: nextpoi regions visits.csv --regions 6 --report regions.html
 
     Args:
-        regions: Cluster the places into this many. By default the log's own regions, or else 9.
+        regions: Cluster the places into this many. By default the log's own regions, which
+            --column region=NAME names, or else 9.
+        output: Write each place's region to this .csv or .parquet file, private places included.
     """
     outputs, reading = outputs or Outputs(), reading or LogReading()
     outputs.check(reading.inputs(files))
-    outputs.show(nextpoi.regions(reading.read(files), regions))
+    if output:
+        check_table_path(output, *reading.inputs(files))
+    outputs.show(found := nextpoi.regions(reading.read(files), regions))
+    if output:
+        from nextpoi.reading.writing import write_table  # loads Polars
+
+        for line in (*write_table(found.pois_frame(), output), f"Wrote {output}"):
+            Progress(show=True).say(line)
 
 
 def convert(

@@ -54,7 +54,8 @@ def demo(
         }
         display.print_json(document | {"notes": evaluation.notes + answer.notes})
         return
-    display.show_evaluation(evaluation)
+    display.show_tables(evaluation.tables()[:1])
+    display.show_notes(log.source.notes)
     display.say(
         f"\nWhere simulated user {user} goes next, by {recommender.model.name}, after "
         f"{answer.history_length} check-ins",

@@ -63,7 +63,7 @@ def show_result(result: tables.Tabular) -> None:
 
 def show_tables(found: Iterable[tables.Table], said_later: Sequence[str] = ()) -> None:
     for table in (table for table in found if table.rows):
-        cut = f" (the first {_MOST_ROWS} of {len(table.rows):,}; --json has all)"
+        cut = f" (the first {_MOST_ROWS} of {len(table.rows):,}; --tables and --json have all)"
         say(table.title + cut * (len(table.rows) > _MOST_ROWS), "bold")
         numbers = (i for i, spec in enumerate(table.columns.values()) if spec)
         show_table([*table.columns], replace(table, rows=table.rows[:_MOST_ROWS]).texts(), numbers)

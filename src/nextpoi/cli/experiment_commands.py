@@ -77,6 +77,7 @@ def evaluate(
     model: Models = None,
     part: Part = None,
     seeds: Seeds = 1,
+    against: str | None = None,
     ranks: Path | None = None,
     lists: list[Path] | None = None,
     running: Running | None = None,
@@ -89,6 +90,7 @@ def evaluate(
     Example: nextpoi evaluate visits.csv --model ranker,mrhl --protocol per-user --report out.html
 
     Args:
+        against: Test every model against this one of them, and not against the best other.
         ranks: Write each target's rank, for every model and seed, to this .csv or .parquet file.
         lists: Score another tool's answers to "nextpoi split": query, poi, and rank or score.
     """
@@ -101,7 +103,11 @@ def evaluate(
         running.keywords() | (training or Training()).keywords() | {"part": part, "seeds": seeds}
     )
     found = nextpoi.evaluate(
-        running.read(reading, files), model and ",".join(model), lists=lists, **setup
+        running.read(reading, files),
+        model and ",".join(model),
+        against=against,
+        lists=lists,
+        **setup,
     )
     outputs.show(found, lambda: display.show_evaluation(found))
     if ranks:

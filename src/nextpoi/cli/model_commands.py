@@ -10,6 +10,7 @@ from cyclopts import Parameter
 import nextpoi
 from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson, LogFiles, LogReading, Training
+from nextpoi.cli.deletions import without_deleted
 from nextpoi.files import cache_folder
 from nextpoi.tables import worded_sizes
 
@@ -38,12 +39,14 @@ def train(
         keep: Where checkpoints are kept, to go on after a stop. By default ~/.cache/nextpoi.
     """
     from nextpoi.evaluation.tabulation import channel_weights
+    from nextpoi.models.registry import is_built_in
     from nextpoi.recommender.model_file import check_model_path  # loads NumPy
 
     training, reading = training or Training(), reading or LogReading()
     check_model_path(output, *reading.inputs(files), training.config)
     chosen = training.keywords() | _given(model=model, min_visitors=min_visitors)
-    trained = nextpoi.train(reading.read(files), keep=keep or cache_folder(), **chosen)
+    log = without_deleted(reading.read(files), files, output)
+    trained = nextpoi.train(log, keep=keep or cache_folder(), **chosen)
     trained.save(output)
     record, name, sizes = trained.training, trained.model.name, trained.log.sizes()
     if as_json:
@@ -53,6 +56,8 @@ def train(
     display.show_tables([channel_weights({name: record.channel_weights})])
     display.show_notes(record.notes)
     command = shlex.join(["nextpoi", "recommend", str(output), f"--user={trained.log.users[0]}"])
+    if not is_built_in(trained.model):
+        command = f"nextpoi.load({str(output)!r}, model={type(trained.model).__name__}), in Python"
     display.say(f"Saved {output}. Try: {command}")
 
 

@@ -9,6 +9,7 @@ from cyclopts import Group, Parameter
 import nextpoi
 from nextpoi.cli import display
 from nextpoi.cli.arguments import AsJson
+from nextpoi.errors import OptionError
 from nextpoi.files import make_folder
 from nextpoi.progress import Progress
 from nextpoi.tables import Tabular
@@ -29,6 +30,8 @@ class Outputs:
             from nextpoi.reports.page import check_report_path  # loads Plotly
 
             check_report_path(self.report, *inputs)
+        if self.tables and self.tables.suffix.lower() in (".csv", ".xlsx", ".md", ".tex"):
+            raise OptionError(f"--tables takes a folder, not a file such as {self.tables}.")
         if self.tables:
             make_folder(self.tables, *inputs)
 

@@ -49,7 +49,7 @@ def recommend(
         history: A file with poi and time columns. With --user, it adds to that user's check-ins.
         everyone: Recommend for every user, into --output.
         output: A .parquet or .csv file, for --all.
-        at: The time of the request, such as 2024-05-03T08:10. Only check-ins up to then count.
+        at: The time of the request, such as 2024-05-03T08:10 or now. Later check-ins are ignored.
         k: How many places.
         near: LAT,LON. Offer only places within --within-km of it.
         within_km: The radius around --near.
@@ -71,7 +71,7 @@ def recommend(
     asked: dict[str, Any] = {
         "at": at,
         "k": k,
-        "near": None if near is None else _position(near),
+        "near": near,
         "within_km": within_km,
         "category": category,
         "only": _ids(only),
@@ -103,14 +103,6 @@ def _write_all(frame: Any, output: Path, as_json: bool) -> None:
         return
     display.say(f"Wrote {output}: {len(frame):,} recommendations for {users:,} users")
     display.show_notes(notes)
-
-
-def _position(text: str) -> tuple[float, float]:
-    try:
-        lat, lon = map(float, text.split(","))
-    except ValueError:
-        raise OptionError(f"--near {text} is not a position. Write it like 35.68,139.76.") from None
-    return lat, lon
 
 
 def _ids(lists: list[str] | None) -> list[str] | None:

@@ -97,7 +97,10 @@ def _significance(results: list["Result"]) -> Table:
         for r in results
         if (c := r.comparisons.get("ndcg@10"))
     ]
-    note = "Paired over users, and corrected for the number of comparisons by Holm's method."
+    note = (
+        "Paired over users. The p-values have Holm's correction, and the interval has none. If "
+        "they disagree, go by the larger p: a few users may have most of the targets."
+    )
     return Table(
         "significance",
         "Differences in NDCG@10",

@@ -123,7 +123,7 @@ class Fit:
 
 
 class Model(ABC):
-    """Subclass it with `fit` and `score`, and set `options_type` if it has options."""
+    """Subclass it with `fit` and `score`, and a nested `Options` class if it has any."""
 
     name: ClassVar[str]
     needs: ClassVar[tuple[Need, ...]] = ()
@@ -147,9 +147,13 @@ class Model(ABC):
     # For an `ablation` or `fusion` study, each variant's name and options.
     variants: ClassVar[Variants] = {}
 
+    # How many users and places the latest `fit` saw.
+    fitted_sizes = 0, 0
+
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         cls.name = cls.__dict__.get("name", cls.__name__.lower())
+        cls.options_type = cls.__dict__.get("Options", cls.options_type)
 
     def __init__(self, **options: Any) -> None:
         self.options = self.options_type(**options)
@@ -172,7 +176,7 @@ class Model(ABC):
     def score(self, queries: Queries) -> Floats | Shortlist | VisitScores:
         """Score queries by places, higher being likelier, or give one of the shorter forms.
 
-        An array may stop short of `queries.places`; places past its width, and those scored minus
+        An array may stop at the places that `fit` saw. Those past its width, and those scored minus
         infinity, are never recommended. A shortlist should hold only what `queries.allows`.
         """
 
@@ -216,6 +220,7 @@ class Model(ABC):
 
     def fitted_on(self, log: Log, run: Run) -> Fit:
         """Call `fit`, which need not say what happened."""
+        self.fitted_sizes = len(log.users), len(log.places)
         fit = self.fit(log, run)
         fit = fit if isinstance(fit, Fit) else Fit()
         if run.time_given and not self.reads_request_time:

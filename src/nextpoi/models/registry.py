@@ -88,10 +88,11 @@ def _imported(name: str) -> type[Model]:
         sys.path.append(folder)  # last, so that nothing there hides a library
     try:
         found = resolve_name(name)
-    except (ModuleNotFoundError, AttributeError, ValueError) as error:
+    except (ImportError, SyntaxError, AttributeError, ValueError) as error:
+        form = f"Write MODULE:CLASS, as in mine:Habit for a class in {Path(folder, 'mine.py')}."
+        is_absent = isinstance(error, ImportError) and name.startswith(error.name or ":")
         raise OptionError(
-            f"Cannot load the model {name}: {error}. Write MODULE:CLASS, as in mine:Habit for a "
-            f"class Habit in {Path(folder, 'mine.py')}."
+            f"Cannot load the model {name}: {error}. {form * is_absent}".strip()
         ) from error
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise OptionError(f"{name} is not a model. It must be a subclass of nextpoi.Model.")

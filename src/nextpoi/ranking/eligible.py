@@ -10,15 +10,26 @@ from nextpoi.ranking.offers import Listed, Shared
 
 
 def eligible_scores(model: Model, queries: Queries) -> Listed | Shared:
-    answer = model.score(queries)
+    users, places = model.fitted_sizes
+    try:
+        answer = model.score(queries)
+    except IndexError as error:
+        error.add_note(
+            f"{model.name} was fitted on {users:,} users and {places:,} places. Queries also hold "
+            "higher numbers, and a user of -1, for those that it has not seen."
+        )
+        raise
     if isinstance(answer, Shortlist):
         return _from_shortlist(model, queries, answer)
     if isinstance(answer, VisitScores):
         return _from_visits(model, queries, answer)
     scores = _checked(model, answer, len(queries), None)
     width, rule = scores.shape[1], queries.eligibility
-    if width > len(queries.places):
-        raise ModelError(f"{model.name} scored {width} places of {len(queries.places)}.")
+    if not places <= width <= len(queries.places):
+        raise ModelError(
+            f"{model.name} scored {width} places of {len(queries.places)}. An array needs a column "
+            "for each place that `fit` saw. For a few places a query, return nextpoi.Shortlist."
+        )
     eligible = np.where(rule.if_new[:width], scores, -np.inf)
     query, poi = queries.visited
     query, poi = query[poi < width], poi[poi < width]
@@ -47,7 +58,12 @@ def _from_visits(model: Model, queries: Queries, answer: VisitScores) -> Shared:
 
 
 def _checked(model: Model, answer: Floats, *shape: int | None) -> Floats:
-    scores = np.asarray(answer)
+    scores = np.asarray(answer.detach().cpu() if hasattr(answer, "detach") else answer)
+    if scores.dtype.kind not in "biuf":
+        raise ModelError(
+            f"{model.name} gave a {type(answer).__name__} as its scores. Return a dense array of "
+            "numbers; a sparse one has toarray()."
+        )
     if scores.ndim != len(shape) or len(scores) != shape[0]:
         wanted = " by ".join("any width" if size is None else str(size) for size in shape)
         raise ModelError(f"{model.name} gave scores of shape {scores.shape}, not {wanted}.")

@@ -23,7 +23,7 @@ class Filter:
 
     def __post_init__(self) -> None:
         if (self.near is None) != (self.within_km is None):
-            raise OptionError("--near LAT,LON and --within-km KM go together. Give both.")
+            raise OptionError("--near and --within-km go together. Give both.")
         if self.near is not None and not (abs(self.near[0]) <= 90 and abs(self.near[1]) <= 180):
             raise OptionError(
                 f"--near {self.near[0]},{self.near[1]} is not on Earth. Give the latitude "
@@ -51,12 +51,12 @@ class Filter:
     def notes(self, places: Places) -> list[str]:
         known = set(map(_folded, places.category.vocabulary if self.categories else ()))
         unknown = {
-            "--category": [name for name in self.categories or () if _folded(name) not in known],
-            "--only": [poi for poi in self.only or () if poi not in places.ids],
-            "--exclude": [poi for poi in self.exclude if poi not in places.ids],
+            "category": [name for name in self.categories or () if _folded(name) not in known],
+            "only": [poi for poi in self.only or () if poi not in places.ids],
+            "exclude": [poi for poi in self.exclude if poi not in places.ids],
         }
         return [
-            f"{option} names what the model does not know: {some_of(names)}."
+            f"The {option} filter names what the model does not know: {some_of(names)}."
             for option, names in unknown.items()
             if names
         ]

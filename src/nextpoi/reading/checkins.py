@@ -17,7 +17,7 @@ from nextpoi.errors import DataError, some_of
 from nextpoi.reading import fields
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.places import check_not_swapped, corrections, read_place_table, settle_places
-from nextpoi.reading.roles import CHECKIN_NAMES, PLACE_NAMES, Roles, plain_name
+from nextpoi.reading.roles import CHECKIN_NAMES, PLACE_NAMES, Roles, misleading_layout, plain_name
 from nextpoi.reading.rows import Account
 from nextpoi.reading.sources import find_sources, open_table
 from nextpoi.reading.stores import Stored
@@ -98,6 +98,9 @@ class LogReader:
 
         def values(table: Table) -> dict[str, pl.Series]:
             names.update(table.columns)
+            layout = misleading_layout(table.header)
+            if layout and not (names["time"] == layout.utc_column and self.options.utc):
+                table.notes.append(layout.advice())
             found: dict[str, pl.Series] = {
                 role: fields.ids(table, role)
                 for role in ("user", "trajectory")

@@ -49,6 +49,14 @@ class Layout(NamedTuple):
     name: str
     marks: set[str]
     roles: dict[str, str]
+    # Its one time column that is truly in UTC, if the names would mislead.
+    utc_column: str | None = None
+
+    def advice(self) -> str:
+        return (
+            f"In {self.name}'s layout no time column is what its name says. The right times come "
+            f"from --column time={self.utc_column} --utc."
+        )
 
 
 _WITH_HEADER = (
@@ -63,6 +71,7 @@ _WITH_HEADER = (
         "MCMG",
         {"l1category", "localtime", "localtimetrue"},
         {"time": "time date localtime timesort localtimetrue", "date": "", "local_time": ""},
+        "Local_Time",
     ),
 )
 

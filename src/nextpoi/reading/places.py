@@ -60,15 +60,32 @@ def settle_places(
             for column in columns
         )
     )
+    if "region" in rows:
+        notes += _notes_on_regions(rows.select("poi", "region").drop_nulls().unique()["poi"])
     homes = _home_categories(rows)
     if listed is not None:
         entries = _entries(listed)
         settled = settled.update(entries, on="poi", maintain_order="left")
         homes = pl.concat([_home_categories(listed), homes]).unique("poi", keep="first")
+        if not any(entries.drop("poi").count().row(0)):
+            notes.append(
+                "The table of places adds nothing. Name its columns, as with --column lat=NAME "
+                "--column lon=NAME --column category=NAME."
+            )
         if unlisted := (~ids.is_in(entries["poi"].implode())).sum():
             notes.append(f"{unlisted:,} of {len(ids):,} places are not in the table of places.")
     settled = settled.update(homes, on="poi", maintain_order="left") if len(homes) else settled
     return _to_places(settled, poi.vocabulary)
+
+
+def _notes_on_regions(pois: pl.Series) -> list[str]:
+    """`pois` has an entry for each region of each place."""
+    several = pois.filter(pois.is_duplicated()).n_unique()
+    note = (
+        f"{several:,} places are in several regions, and each takes its earliest. A region must "
+        "describe the place, not the user or the visit."
+    )
+    return [note] * bool(several)
 
 
 def check_not_swapped(source: str, places: Places) -> None:

@@ -15,7 +15,7 @@ from nextpoi.data.vocabulary import Labels
 from nextpoi.errors import DataError
 from nextpoi.reading.checkins import LogReader, time_note
 from nextpoi.reading.options import ReadOptions
-from nextpoi.reading.table import cell_text
+from nextpoi.reading.table import text_cells
 from nextpoi.reading.times import read_usual
 from nextpoi.reading.zones import place_zones
 
@@ -60,7 +60,7 @@ def _record(entry: Any) -> Record:
             f"The history holds {entry!r:.60}. Give (poi, time) pairs, dicts with those keys, or "
             "ids alone, and do not mix ids with the others."
         )
-    return {str(key): None if value is None else cell_text(value) for key, value in entry.items()}
+    return text_cells(entry)
 
 
 def _plain_log(records: list[Record], options: ReadOptions, known: Log, name: str) -> Log | None:

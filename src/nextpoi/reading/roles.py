@@ -8,7 +8,7 @@ import polars as pl
 
 from nextpoi.data.arrays import Ints
 from nextpoi.errors import AmbiguousColumnError, DataError, some_of, unknown_name
-from nextpoi.reading.layouts import layout_of
+from nextpoi.reading.layouts import Layout, layout_of
 from nextpoi.reading.table import Table, is_textual, trimmed
 
 _PLACE_WORDS = "poi place venue location spot business"
@@ -68,10 +68,17 @@ def plain_name(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
 
 
-def _several(source: str, role: str, names: Sequence[str]) -> DataError:
+def misleading_layout(header: Sequence[str]) -> Layout | None:
+    layout = layout_of([*map(plain_name, header)])
+    return layout if layout and layout.utc_column else None
+
+
+def _several(source: str, role: str, names: Sequence[str], header: Sequence[str]) -> DataError:
+    layout = misleading_layout(header) if role == "time" else None
     return AmbiguousColumnError(
         f"{source} has several columns for {role}, which differ: {some_of(names, 10)}. Choose "
         f"with --column {role}=NAME{', and add --utc if that one is UTC' * (role == 'time')}."
+        + (f" {layout.advice()}" if layout else "")
     )
 
 
@@ -91,7 +98,10 @@ class Columns:
                 is_plain = all(is_textual(column.dtype) for column in (rival, frame[role]))
                 if not (is_plain and trimmed(rival).equals(trimmed(frame[role]))):
                     raise _several(
-                        self.source, role, [self.header[i] for i in self.positions[role]]
+                        self.source,
+                        role,
+                        [self.header[i] for i in self.positions[role]],
+                        self.header,
                     )
         return Table(self.source, frame, names, lines, unit, self.header)
 

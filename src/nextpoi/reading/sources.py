@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from nextpoi.data.log import Part
 from nextpoi.errors import DataError, some_of, unknown_name
 from nextpoi.files import expanded, is_database_url
@@ -19,7 +21,7 @@ from nextpoi.reading.json_records import is_json, open_json
 from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.roles import Roles
 from nextpoi.reading.stores import SQLITE, Stored, read_store
-from nextpoi.reading.table import Opened
+from nextpoi.reading.table import Opened, text_cells
 from nextpoi.reading.unpacking import Unpacked, is_workbook, opening_bytes, unpack
 from nextpoi.reading.workbooks import open_workbook
 
@@ -35,7 +37,7 @@ class Sources(NamedTuple):
 
 
 def find_sources(source: Any, scratch: ExitStack) -> Sources:
-    """`source` is a path or a frame, a list of those, or a mapping of parts to them."""
+    """`source` is a path or a frame, a list of those or of dicts, or a mapping of parts to them."""
     if isinstance(source, Mapping) and source.keys() & PARTS:
         for word in source.keys() - PARTS:
             raise unknown_name("part", str(word), (part.name.lower() for part in Part))
@@ -50,6 +52,8 @@ def find_sources(source: Any, scratch: ExitStack) -> Sources:
             )
         places = next((own.places for own, _ in found if own.places), None)
         return Sources(tables, [part for own, part in found for _ in own.tables], places)
+    if isinstance(source, list) and source and all(isinstance(one, Mapping) for one in source):
+        source = pl.DataFrame([*map(text_cells, source)], infer_schema_length=None)
     tables, places = [], None
     for one in source if isinstance(source, list | tuple) and source else [source]:
         if is_frame(one):
@@ -129,6 +133,8 @@ def open_table(source: Any, roles: Roles, options: ReadOptions, frame_name: str)
         return open_parquet(name, path, roles)
     if magic.startswith(b"\x1f\x8b"):
         raise DataError(f"{name} is an archive within an archive. Unpack it first.")
+    if name.endswith(".nextpoi"):
+        raise DataError(f"{name} is a model, and check-ins are wanted here. Give a log.")
     if magic.startswith(_OLD_WORKBOOK):
         raise DataError(f"{name} is an old or locked workbook. Save it as plain xlsx, or as CSV.")
     encoding = options.encoding or encoding_of(name, path)

@@ -1,6 +1,6 @@
 """A run of a table's rows, with its columns by role, and the account of those that are unusable."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,10 @@ def cell_text(value: Any) -> str:
             raise DataError(f"{value} is a float too large to be exact. Load ids as text.")
         return str(int(value))
     return str(value).strip()
+
+
+def text_cells(record: Mapping[Any, Any]) -> dict[str, str | None]:
+    return {str(key): None if value is None else cell_text(value) for key, value in record.items()}
 
 
 @dataclass

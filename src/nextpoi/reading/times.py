@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from threading import Lock
 from typing import get_args
@@ -184,7 +184,8 @@ def read_moment(
     value: str | float | datetime, option: str, time_format: str | None = None
 ) -> tuple[int, bool]:
     """One time given as an option, under the same rules: its `clock`, and if that is `absolute`."""
-    text = str(value)
+    if (text := str(value)).strip().lower() == "now":
+        return from_datetime(datetime.now(UTC)), True
     if usual := read_usual(text):
         return from_datetime(usual), usual.tzinfo is not None
     cause = "is not a time"
@@ -202,8 +203,8 @@ def read_moment(
         if "impossible date or time" in table.complaints:
             cause = "is an impossible date or time"
     raise OptionError(
-        f"{option} {value!r:.60} {cause}. Write it like 2024-05-03T08:10, 2024-05-03T08:10+09:00 "
-        "or as Unix seconds."
+        f"{option} {value!r:.60} {cause}. Write it like 2024-05-03T08:10, 2024-05-03T08:10+09:00, "
+        "as Unix seconds, or as now."
     )
 
 

@@ -34,7 +34,7 @@ def answer_all(
         found = _one_by_one(model, Queries.joined([asked[index].query for index in group]))
         for index, (pois, scores) in zip(group, found, strict=True):
             user, request, query, notes = asked[index]
-            answer = Answer.of(user, query, pois, scores, len(maker.log.places), notes)
+            answer = Answer.of(user, query, pois, scores, maker.public, notes)
             try:
                 if request.explain:
                     explained = map(Recommendation.explained_by, answer, model.explain(query, pois))

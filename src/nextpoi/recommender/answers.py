@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
-from nextpoi.data.arrays import UNKNOWN, Floats, Ints
+from nextpoi.data.arrays import UNKNOWN, Bools, Floats, Ints
 from nextpoi.data.places import Places
 from nextpoi.data.queries import Queries
 from nextpoi.errors import some_of
@@ -40,6 +40,22 @@ class Recommendation:
         return replace(self, explanation=in_one_line(reasons), reasons=reasons)
 
 
+def _why_short(offered: int, query: Queries, public: Bools) -> str:
+    """It counts only the public places that a filter passes, or a circle could locate a home."""
+    passing, shown = int(query.eligibility.if_new.sum()), int(public.sum())
+    causes = [f"Only {offered:,} of the {query.k:,} places asked for can be offered."]
+    if passing < shown:
+        causes.append(f"The filters pass {passing:,} of the {shown:,} public places.")
+    if shown < min(query.k, len(public)):
+        causes.append(
+            f"Only {shown:,} of the {len(public):,} places are public. The others are offered just "
+            "to their own visitors (train --min-visitors)."
+        )
+    if offered < passing:
+        causes.append("The rest are visited already, or the model cannot score them yet.")
+    return " ".join(causes)
+
+
 def in_one_line(reasons: list[Reason]) -> str:
     return "; ".join(reason.text for reason in reasons)
 
@@ -69,13 +85,13 @@ class Answer:
         query: Queries,
         pois: Ints,
         scores: Floats,
-        known_pois: int,
+        public: Bools,
         notes: list[str],
     ) -> Self:
         past = query.history(0).poi
         unknown_user = user is not None and bool(query.user[0] == UNKNOWN)
         unknown_pois = [
-            query.places.ids[poi] for poi in sorted({*past[past >= known_pois].tolist()})
+            query.places.ids[poi] for poi in sorted({*past[past >= len(public)].tolist()})
         ]
         if unknown_user:
             notes.append(f"User {user!r} is not in the model.")
@@ -84,11 +100,7 @@ class Answer:
         if not len(past):
             notes.append("There is no history to go on, so the answer is not personal.")
         if len(pois) < query.k:
-            notes.append(
-                f"Only {len(pois):,} of the {query.k:,} places asked for can be offered. Filters "
-                "leave some out, as do the private-place rule (train --min-visitors) and a model "
-                "that cannot score a place until it is retrained."
-            )
+            notes.append(_why_short(len(pois), query, public))
         found = zip(pois.tolist(), scores.tolist(), strict=True)
         places = [Recommendation.of(query.places, poi, score) for poi, score in found]
         return cls(places, len(past), unknown_user, unknown_pois, notes)

@@ -6,13 +6,14 @@ from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from nextpoi.data.arrays import UNKNOWN
+from nextpoi.data.arrays import UNKNOWN, Arrays
 from nextpoi.data.changes import Change, adding, removing
 from nextpoi.data.deletions import deleted_users
 from nextpoi.data.log import Log
-from nextpoi.errors import DataError, FileError, OptionError
+from nextpoi.errors import DataError, FileError, ModelError, OptionError, unknown_name
 from nextpoi.files import StrPath
 from nextpoi.models.contract import Model
 from nextpoi.models.registry import MODELS, is_built_in, make_models
@@ -48,6 +49,16 @@ class TrainingRecord:
     notes: list[str]
     channel_weights: dict[str, dict[str, float]]
     has_histories: bool = True
+
+
+def _checked_state(model: Model) -> Arrays:
+    state = {key: np.asarray(value) for key, value in model.state().items()}
+    for key in (key for key, array in state.items() if array.dtype.kind not in "biuf"):
+        raise ModelError(
+            f"{model.name}'s state holds {key!r}, which is not an array of numbers. Return a flat "
+            "dict of arrays, such as a network's state_dict() itself."
+        )
+    return state
 
 
 class Recommender:
@@ -89,7 +100,7 @@ class Recommender:
             user: An id from the log. An unknown one is answered from `history` alone.
             history: Check-ins to add to the user's: (poi, time) pairs, dicts, POI ids oldest first,
                 a data frame or a file.
-            at: The time of the request. Only check-ins up to then count.
+            at: The time of the request, or "now". Only check-ins up to then count.
             k: The most places to return.
             near: Latitude and longitude; only places `within_km` of it are offered.
             within_km: The radius around `near`.
@@ -103,6 +114,9 @@ class Recommender:
             **reading: How to read `history`, as for `nextpoi.read`. `timezone` and `utc` also
                 apply to `at`.
         """
+        for key in reading.keys() - ReadOptions.model_fields:
+            known = "user", "history", *OneRequest.model_fields, *ReadOptions.model_fields
+            raise unknown_name("keyword", key, known)
         request = OneRequest(
             at=at,
             k=k,
@@ -232,7 +246,7 @@ class Recommender:
             "options": self.model.options.model_dump(mode="json"),
             "training": asdict(self.training),
         }
-        write_model_file(path, manifest, self.log, self.model.state())
+        write_model_file(path, manifest, self.log, _checked_state(self.model))
 
     @classmethod
     def load(cls, path: StrPath, device: str, own: Model | type[Model] | None) -> "Recommender":

@@ -1,6 +1,6 @@
 """From what a user asks to the queries that a model answers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Annotated, Any, NamedTuple
 
@@ -31,6 +31,22 @@ def _as_texts(value: Any) -> Any:
     return tuple(map(cell_text, value if several else [value]))
 
 
+def _as_position(value: Any) -> Any:
+    """A pair, its text, or anything with `lat` and `lon`, as a check-in and an answer have."""
+    if isinstance(value, Mapping):
+        return value.get("lat"), value.get("lon")
+    if not isinstance(value, str):
+        return value
+    try:
+        lat, lon = map(float, value.split(","))
+    except ValueError:
+        raise ValueError(
+            f"--near {value:.60} is not a position. Write it like 35.68,139.76"
+        ) from None
+    return lat, lon
+
+
+Position = Annotated[tuple[float, float] | None, BeforeValidator(_as_position)]
 Texts = Annotated[tuple[str, ...] | None, BeforeValidator(_as_texts)]
 
 
@@ -39,7 +55,7 @@ class Request(Options):
 
     at: Any = None
     k: int = Field(default=10, ge=1, le=10**9)
-    near: tuple[float, float] | None = None
+    near: Position = None
     within_km: float | None = None
     category: Texts = None
     only: Texts = None
@@ -109,8 +125,8 @@ class QueryMaker:
         at = _instants(request.at, histories, options, default_zone, notes)
         if at.min() < self.last_checkin:
             notes.append(
-                "Histories stop at --at, but the model was trained on later check-ins too. "
-                "To measure accuracy, use evaluate."
+                "Histories stop at the request's time, but the model was trained on later "
+                "check-ins too. To measure accuracy, use evaluate."
             )
         queries = histories.until(at).queries(eligibility, request.k)
         if not self.time_given:
@@ -124,12 +140,12 @@ def _instants(
     """A time without a zone is local to `--timezone`, else to where each user then was."""
     clock, absolute = read_moment(at, "--at", options.time_format)
     if absolute or options.utc:
-        notes += ["--at has no zone, so it was read as UTC."] * (not absolute)
+        notes += ["The request's time was read as UTC."] * (not absolute)
         return np.full(len(histories.user), clock)
     if options.timezone is None:
         zones = histories.zones_when(clock, default)
     else:
         zones = [options.timezone] * len(histories.user)
     instants = {zone: instant_in(zone, clock) for zone in dict.fromkeys(zones)}
-    notes.append(f"--at has no zone, so it was read as local to {some_of(list(instants))}.")
+    notes.append(f"The request's time was read as local to {some_of(list(instants))}.")
     return np.array([instants[zone] for zone in zones])

@@ -38,6 +38,10 @@ def labels(texts: Iterable[object]) -> list[str]:
     return [*map(label, texts)]
 
 
+def shortened(text: str) -> str:
+    return text if len(text) <= 28 else text[:27] + "…"
+
+
 def axis(title: str = "", **more: Any) -> dict[str, Any]:
     return {
         "title": {"text": label(title), "standoff": 8},
@@ -51,10 +55,9 @@ def axis(title: str = "", **more: Any) -> dict[str, Any]:
 
 def rows_layout(names: Sequence[object], x: dict[str, Any], row_height: int = 26) -> dict[str, Any]:
     """One name to a row, from the top. Rows go by number, so long names can be cut short."""
-    short = [text if len(text) <= 28 else text[:27] + "…" for text in map(str, names)]
     y = axis(
         tickvals=[*range(len(names))],
-        ticktext=labels(short),
+        ticktext=labels(shortened(str(name)) for name in names),
         range=[len(names) - 0.4, -0.6],
         showgrid=False,
         ticklabelstandoff=6,

@@ -9,8 +9,9 @@ import numpy as np
 from nextpoi.data.arrays import cross_counts
 from nextpoi.data.clock import DAY, hour_of, to_iso, weekday_of
 from nextpoi.data.log import Log
-from nextpoi.reports.charts import COLOURS, Chart, axis, bars, label, labels, of_table
+from nextpoi.reports.charts import COLOURS, Chart, axis, bars, label, labels, of_table, shortened
 from nextpoi.studies.region_results import RegionAnalysis
+from nextpoi.studies.region_tables import SHORT_REASONS
 
 _MOST_BARS, _MOST_FLOWS = 12, 40
 _SHARE = {"tickformat": ".0%", "rangemode": "tozero"}
@@ -80,11 +81,11 @@ def region_charts(found: RegionAnalysis) -> Iterator[Chart]:
         "Check-ins in the user's frequent region", tables["stays"], ["in frequent"], share
     )
     if found.category_mix:
-        note = "It lacks the category (need), or the category or the place is less popular there."
+        note = "It has no such place, or the category or the place is busier where they went."
         yield of_table(
             "Why people leave it",
             tables["stays"],
-            ["need", "category", "POI", "other"],
+            SHORT_REASONS,
             share,
             "stack",
             note,
@@ -164,21 +165,24 @@ def _map(found: RegionAnalysis) -> Chart:
             }
         )
     xs, ys, regions = zip(*located.values(), strict=True)
-    busiest = max(r.checkins for r in regions)
+    busiest, are_named = max(r.checkins for r in regions), any(len(r.region) > 3 for r in regions)
     traces.append(
         {
             "type": "scatter",
             "mode": "markers+text",
             "x": xs,
             "y": ys,
-            "text": labels(r.region[:12] for r in regions),
+            "text": labels(shortened(r.region) for r in regions),
+            "textposition": "top center" if are_named else "middle center",
             "textfont": {"color": "#0f172a", "weight": 600},
             "hovertext": labels(
                 f"{r.region}: {r.checkins:,} check-ins, {r.pois:,} places" for r in regions
             ),
             "hoverinfo": "text",
             "marker": {
-                "size": [22 + 20 * (r.checkins / busiest) ** 0.5 for r in regions],
+                "size": [
+                    (8 if are_named else 22) * (1 + (r.checkins / busiest) ** 0.5) for r in regions
+                ],
                 "color": "white",
                 "opacity": 1,
                 "line": {"width": 3, "color": [colours[r.region] for r in regions]},

@@ -55,7 +55,11 @@ def _content(result: Tabular) -> dict[str, Any]:
             "check-ins": result.overall.checkins,
         }
         content = _of_log("Regions", result.source, figures, result.notes)
-        return content | {"charts": [*region_charts(result)], "record": dict(result.record)}
+        return content | {
+            "charts": [*region_charts(result)],
+            "record": dict(result.record),
+            "leading": 1,
+        }
     if isinstance(result, Inspection):
         figures = dict(
             zip(("check-ins", "users", "places"), result.log.sizes().values(), strict=True)
@@ -77,6 +81,7 @@ def _of_log(title: str, source: str, figures: dict[str, int], notes: list[str]) 
         "notes": notes,
         "warnings": [],
         "options": {},
+        "leading": 0,  # tables to put before the charts
     }
 
 

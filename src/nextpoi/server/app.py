@@ -35,7 +35,7 @@ from nextpoi.server import lookups, schemas
 from nextpoi.server.engine import Engine, Outcome
 from nextpoi.server.guard import Guard, page_policy
 from nextpoi.server.settings import ServerSettings
-from nextpoi.server.wording import with_field_names
+from nextpoi.server.wording import with_field_names, worded
 
 Found = TypeVar("Found")
 Id = Annotated[str, InPath(max_length=schemas.LONGEST_TEXT)]
@@ -215,8 +215,7 @@ def _add_problems(app: FastAPI) -> None:
     async def malformed(request: Request, error: RequestValidationError) -> JSONResponse:
         if request.method == "POST" and "json" not in request.headers.get("content-type", ""):
             return problem(422, "Send JSON, with the header Content-Type: application/json")
-        causes = (f"{'.'.join(map(str, e['loc'])):.200}: {e['msg']}" for e in error.errors()[:3])
-        return problem(422, "; ".join(causes))
+        return problem(422, "; ".join(dict.fromkeys(map(worded, error.errors()[:3]))))
 
     @app.exception_handler(StoreError)
     async def unavailable(_: Request, error: StoreError) -> JSONResponse:

@@ -11,15 +11,13 @@ from pydantic_core import to_json
 
 from nextpoi.api import load
 from nextpoi.errors import NextPoiError, StoreError
-from nextpoi.files import expanded
+from nextpoi.files import expanded, store_beside
 from nextpoi.reading.table import cell_text
 from nextpoi.recommender.answering import answer_all
-from nextpoi.recommender.answers import Answer
 from nextpoi.recommender.live import Live
 from nextpoi.recommender.requests import Asked, OneRequest
 from nextpoi.server.schemas import Question, Visit
 from nextpoi.server.settings import ServerSettings
-from nextpoi.server.wording import with_field_names
 from nextpoi.store import Store
 
 Result = TypeVar("Result")
@@ -35,7 +33,7 @@ class Engine:
     def __init__(self, settings: ServerSettings) -> None:
         self._settings, self._file = settings, expanded(settings.model)
         self._seen, recommender = self._signature(), load(settings.model, device=settings.device)
-        self.store = Store(settings.store or f"{self._file}.sqlite", create=True)
+        self.store = Store(settings.store or store_beside(self._file), create=True)
         self.live = _warmed(Live(recommender, self.store))
         self.refused: str | None = None
         self._thread, self._stopping = ThreadPoolExecutor(1), threading.Event()
@@ -141,11 +139,6 @@ def _key(live: Live, question: Question) -> tuple[int, str] | None:
     )
 
 
-def _as_json(answer: Answer) -> bytes:
-    answer.notes[:] = map(with_field_names, answer.notes)
-    return to_json(answer)
-
-
 def _answer(live: Live, questions: list[Question]) -> list[Outcome]:
     keys, kept = [_key(live, question) for question in questions], live.kept_answers
     asked = [kept.get(key) or _asked(live, q) for key, q in zip(keys, questions, strict=True)]
@@ -153,7 +146,7 @@ def _answer(live: Live, questions: list[Question]) -> list[Outcome]:
         answer_all(live.recommender.model, live.maker, [a for a in asked if isinstance(a, Asked)])
     )
     answers = (next(fresh) if isinstance(a, Asked) else a for a in asked)
-    outcomes = [a if isinstance(a, bytes | Exception) else _as_json(a) for a in answers]
+    outcomes = [a if isinstance(a, bytes | Exception) else to_json(a) for a in answers]
     for key, outcome in zip(keys, outcomes, strict=True):
         if key and isinstance(outcome, bytes) and len(key[1]) + len(outcome) < _LONGEST_KEPT:
             kept[key] = outcome

@@ -8,6 +8,7 @@ from nextpoi.reading.options import ReadOptions
 from nextpoi.reading.requests import Record
 from nextpoi.reading.table import cell_text
 from nextpoi.recommender.answers import Answer
+from nextpoi.recommender.requests import Position
 
 LARGEST_BODY = 1 << 20
 LARGEST_BATCH = 256
@@ -77,12 +78,14 @@ class Question(Timed):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user": "u7", "k": 5}]})
 
     user: Id | None = None
-    history: list[Visit] | list[Id] | None = Field(default=None, max_length=LONGEST_HISTORY)
-    """Check-ins to add to the user's for this request alone, or place ids, oldest first."""
+    history: list[Visit] | list[tuple[Id, Time]] | list[Id] | None = Field(
+        default=None, max_length=LONGEST_HISTORY
+    )
+    """Check-ins to add to the user's for this request alone: objects, pairs or bare ids."""
     at: Time | None = None
-    """The time of the request. Only check-ins up to then count."""
+    """The time of the request, or `now`. Only check-ins up to then count."""
     k: int = Field(default=10, ge=1, le=LARGEST_K, strict=True)
-    near: tuple[float, float] | None = None
+    near: Position = None
     """Latitude and longitude; only places `within_km` of it are offered."""
     within_km: float | None = None
     category: Ids = None

@@ -57,7 +57,7 @@ def efficiency(harness: Harness, models: Mapping[str, Model]) -> Study:
         rows.append(
             [
                 label,
-                outcomes[0].fit.parameters,
+                outcomes[0].fit.parameters or None,
                 epoch,
                 result.train_seconds,
                 latency,

@@ -1,10 +1,15 @@
 """What the region analysis found. A share is None where there was nothing to count."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
+from nextpoi.data.arrays import Ints
+from nextpoi.data.vocabulary import Vocabulary
 from nextpoi.studies.region_tables import tables_of
-from nextpoi.tables import Table, Tabular
+from nextpoi.tables import Table, Tabular, frame_of
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Share = float | None
 
@@ -106,32 +111,17 @@ class RegionAnalysis(Tabular):
     source: str
     record: dict[str, str]
     public_places: tuple[list[float], list[float], list[int]]
+    of_place: tuple[Vocabulary, Ints] = field(compare=False)
 
-    def answers(self) -> list[tuple[str, str]]:
-        """The main questions and their answers, in words."""
-        overall = self.overall
-        shares = {
-            "A user's check-ins in their frequent region": self.frequent_share_per_user,
-            **{
-                f"Why outside it: {reason.replace('poi', 'POI')}": share
-                for reason, share in overall.reasons.items()
-            },
-            "Consecutive same-day check-ins that cross regions": overall.crossing,
-            "Of those, to one of the two nearest regions": overall.to_two_nearest,
-            "To where the next category is most popular": overall.to_most_popular,
-            "To the three where it is most popular": overall.to_three_most_popular,
-            **{key.capitalize(): share for key, share in overall.kinds.items()},
-        }
-        worded = (
-            (question.replace("_", " "), "" if share is None else f"{share:.0%}")
-            for question, share in shares.items()
-        )
-        return [("Regions per user", f"{self.regions_per_user:.1f}"), *worded]
+    def pois_frame(self) -> "pl.DataFrame":
+        """Every place's region, to join to the log. Unlike the tables, it names private places."""
+        (ids, numbers), names = self.of_place, [*(region.region for region in self.regions), None]
+        return frame_of({"poi": [*ids], "region": [names[n] for n in numbers.tolist()]})
 
     def to_dict(self) -> dict[str, Any]:
         by_hour = [{"hour": hour, **found.to_dict()} for hour, found in enumerate(self.by_hour)]
-        values = asdict(replace(self, public_places=([], [], [])))
-        del values["public_places"]
+        values = asdict(replace(self, public_places=None, of_place=None))  # type: ignore[arg-type]
+        del values["public_places"], values["of_place"]
         return values | {"overall": self.overall.to_dict(), "by_hour": by_hour}
 
     def tables(self) -> list[Table]:

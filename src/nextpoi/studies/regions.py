@@ -89,6 +89,7 @@ def analyse_regions(log: Log, options: RegionOptions) -> RegionAnalysis:
             "regions": "the log's own" if regions.given else f"{len(regions)} clusters",
             "fingerprint": log.digest[:16],
         },
+        of_place=(log.places.ids, of_place),
         public_places=(
             log.places.lat[shown].tolist(),
             log.places.lon[shown].tolist(),
@@ -201,6 +202,12 @@ def _category_mix(log: Log, is_frequent: Ints) -> list[CategoryMix]:
 def _notes(log: Log, regions: Regions, asked: int | None, unplaced: int) -> list[str]:
     origin = "the log's own" if regions.given else "k-means clusters of the places' positions"
     notes = [*log.source.notes, f"Regions are {origin}."]
+    if not (regions.given or asked):
+        notes.append("For regions of your own, pass --column region=NAME.")
+    if regions.given and (
+        joined := ((log.places.region.codes == UNKNOWN) & ~np.isnan(log.places.lat)).sum()
+    ):
+        notes.append(f"{joined:,} places have no region, and joined the nearest.")
     if asked and len(regions) < asked:
         notes.append(f"The places' positions make only {len(regions):,} of the {asked:,} regions.")
     if unplaced:

@@ -13,7 +13,7 @@ import sqlalchemy as sql
 from optuna.trial import TrialState
 
 from nextpoi.databases import postgres_url
-from nextpoi.errors import ModelError, OptionError, StoreError, needing_extra
+from nextpoi.errors import ModelError, OptionError, StoreError, needing_extra, unknown_name
 from nextpoi.evaluation.fitting import fit_on_split
 from nextpoi.evaluation.harness import Harness
 from nextpoi.evaluation.metrics import per_query
@@ -77,6 +77,10 @@ def _connect(where: StrPath) -> optuna.storages.RDBStorage:
 
 def _space(model: Model, fixed: set[str]) -> dict[str, Between | list[Any]]:
     space = {key: values for key, values in model.search_space.items() if key not in fixed}
+    for key in space.keys() - model.options_type.model_fields:
+        raise unknown_name(
+            f"option in {model.name}'s search space", key, model.options_type.model_fields
+        )
     if not space:
         raise OptionError(f"{model.name} has no options left to tune. Choose another model.")
     if any(None in values for values in space.values()):

@@ -79,6 +79,7 @@ class Tuning(Tabular):
             "model": "",
             "trials": "d",
             "pruned": "d",
+            "failed": "d",
             "before": ".4f",
             "best": ".4f",
             "options": "",
@@ -87,7 +88,8 @@ class Tuning(Tabular):
             [
                 model,
                 len(trials),
-                sum(trial.pruned for trial in trials),
+                sum(trial.pruned and not trial.error for trial in trials),
+                sum(bool(trial.error) for trial in trials),
                 trials[0].ndcg,
                 self.best_trial(model).ndcg,
                 " ".join(f"{key}={value}" for key, value in self.options[model].items())

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from math import isnan
 
+from nextpoi.tables import counted
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -96,7 +98,7 @@ def _sequence(f: dict[str, float]) -> str:
 
 
 def _count(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'s' * (round(number) != 1)}"
+    return counted(round(number), noun)
 
 
 def _times(number: float) -> str:

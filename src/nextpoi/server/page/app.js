@@ -89,7 +89,7 @@ const refresh = reporting(async (refit) => {
   $("results").replaceChildren(...pins.map(({ row }) => element("li", "", "", row)));
   $("trail").replaceChildren(...trail.map((step) => Object.assign(element("li", "", titleOf(step)), { title: step.time ?? "made up" })));
   $("length").textContent = `${answer.history_length.toLocaleString()} check-in${answer.history_length === 1 ? "" : "s"}`;
-  $("notes").textContent = answer.notes.filter((note) => !/^(`at`|Local time|Times without)/.test(note)).join(" ");
+  $("notes").textContent = answer.notes.filter((note) => !/^(The request's time|Local time|Times without)/.test(note)).join(" ");
   map.show({ trail, pins });
   $("pins").replaceChildren(...map.pins.map((pin) => pin.marker));
   point(null);
