@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nextpoi.errors import DataError
 from nextpoi.files import expanded, store_beside
 from nextpoi.progress import Progress
 
@@ -34,6 +35,8 @@ def without_deleted(log: "Log", files: list[str], model: Path) -> "Log":
 
     with closing(Store(path)) as store:
         gone = deleted_users(log, store.deletions(), None)
+    if len(gone) == len(log.users):
+        raise DataError(f"{path} has deleted every user of this log. Name another model with -o.")
     if gone:
         Progress(show=True).say(f"Left out the users whom {path} has deleted: {len(gone):,}")
     return log.where(~np.isin(log.user, gone))
