@@ -133,7 +133,7 @@ def test_update_and_forget(document, output):
     assert "Added 1 check-in, 1 user and 1 POI" in output("update city.nextpoi more.csv")
     assert document("update city.nextpoi more.csv")["already_held"] == 1
     assert document("recommend city.nextpoi --user zoe")["recommendations"][0]["poi"] == "moon"
-    assert "1 POIs that no one else" in output("forget city.nextpoi --user zoe")
+    assert "1 POI that no one else" in output("forget city.nextpoi --user zoe")
     assert document("recommend city.nextpoi --user zoe")["unknown_user"]
     assert not list(Path().glob(".*"))
 
