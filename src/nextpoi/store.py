@@ -12,7 +12,7 @@ import sqlalchemy as sql
 
 from nextpoi.data.deletions import key_of
 from nextpoi.databases import SECONDS_TO_WAIT, postgres_url
-from nextpoi.errors import FileError, StoreError, needing_extra
+from nextpoi.errors import DataError, FileError, StoreError, needing_extra
 from nextpoi.files import StrPath, expanded, is_database_url
 
 SCHEMA_VERSION = 1
@@ -149,16 +149,17 @@ class Store:
         wanted = by_visit.in_([k[1] for k in keys]) | by_id.in_([k[2] for k in keys if k[2]])
         with self._transaction() as db:
             last, rows = self._advance(db, len(visits)), []
-            held = {
-                key for row in db.execute(sql.select(by_visit, by_id).where(wanted)) for key in row
-            }
-            for sequence, visit, own in zip(
-                range(last - len(visits) + 1, last + 1), visits, keys, strict=True
-            ):
-                if (own[2] or own[1]) not in held:
-                    held.update(own[1:])
-                    rows.append(
-                        dict(zip(_CHECKINS.c.keys(), (sequence, *visit, *own), strict=True))
+            found = db.execute(sql.select(_CHECKINS.c.poi, by_visit, by_id).where(wanted))
+            poi_of = {key: poi for poi, *own in found for key in own}
+            for number, (visit, own) in enumerate(zip(visits, keys, strict=True)):
+                if (poi := poi_of.get(own[2] or own[1])) is None:
+                    poi_of.update(dict.fromkeys(own[1:], visit.poi))
+                    row = last - len(visits) + 1 + number, *visit, *own
+                    rows.append(dict(zip(_CHECKINS.c.keys(), row, strict=True)))
+                elif poi != visit.poi:
+                    raise DataError(
+                        f"Check-in {number + 1} has the id {ids[number]!r:.60}, as does one of the "
+                        "same user at another place. Give each its own id. Nothing was stored."
                     )
             if rows:
                 db.execute(_CHECKINS.insert(), rows)

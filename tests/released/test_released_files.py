@@ -37,7 +37,7 @@ def test_a_store_is_served_and_still_knows_its_retries_and_deletions(folder, tmp
         shutil.copy(folder / name, tmp_path) for name in ("recent.nextpoi", "live.sqlite")
     )
     with closing(Store(file)) as store:
-        assert store.add([Visit("u1", "p9", 0, 0, "UTC")], ["first"]) == 0
+        assert store.add([Visit("u1", "p3", 0, 0, "UTC")], ["first"]) == 0
     with Server(model, "--store", file) as server:
         assert server.send({"user": "new", "poi": "p1", "time": "2026-01-01T00:00Z"}).is_success
         assert (server.trail("new"), server.trail("u2")) == (["kiosk", "p1"], [])

@@ -92,6 +92,15 @@ def test_retries_count_once_and_late_checkins_fall_into_order(server):
     assert server.get("/v1/users/zoe").json()["history"][-1]["time"] == "2025-02-01T14:00:00+09:00"
 
 
+def test_an_id_used_for_two_places_is_refused_and_not_taken_for_a_retry(server):
+    assert server.send(visit("ida", "p1", 8, id="a")).is_success
+    for second in ("a", "b"):
+        refused = server.send(visit("ida", "p2", 9, id="b"), visit("ida", "p3", 10, id=second))
+        assert refused.status_code == 422
+        assert f"Check-in 2 has the id '{second}'" in refused.json()["detail"]
+    assert server.trail("ida") == ["p1"]
+
+
 def test_private_places_are_not_listed(server, ranker):
     listed = {place["poi"] for place in server.get("/v1/pois?limit=1000").json()["pois"]}
     assert listed == {
