@@ -243,7 +243,6 @@ def test_the_demo():
         "This data is simulated",
         "R@10",
         "mrhl",
-        "mcmg",
         "goes next",
         "nextpoi serve",
     ):

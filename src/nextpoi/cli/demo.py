@@ -13,7 +13,8 @@ from nextpoi.files import cache_folder, make_folder
 from nextpoi.progress import Progress
 from nextpoi.tables import worded_sizes
 
-_MODELS = "ranker,mrhl,mcmg,popular,frequent,recent,nearby"
+# Without MCMG, which needs several times as long as all of these together.
+_MODELS = "ranker,mrhl,popular,frequent,recent,nearby"
 
 
 def demo(
@@ -35,9 +36,7 @@ def demo(
     progress = Progress(show=True)
     log = nextpoi.simulate(checkins, seed=seed)
     progress.say(f"Step 1 of 3: simulated a city with {worded_sizes(log.sizes())}")
-    progress.say(
-        "Step 2 of 3: scoring the main models on the newest check-ins, which it has not seen"
-    )
+    progress.say("Step 2 of 3: scoring some models on the newest check-ins, which are held out")
     evaluation = nextpoi.evaluate(log, _MODELS, seed=seed, device=device)
     progress.say("Step 3 of 3: training the default model for use")
     recommender = nextpoi.train(log, seed=seed, device=device)
