@@ -195,3 +195,27 @@ def test_local_times_agree_with_the_standard_library(clock, zone):
     log = read_times([clock.isoformat()], timezone=zone)
     expected = local.astimezone(UTC), local.utcoffset() / timedelta(minutes=1)
     assert rows_of(log, "time", "tz_offset_min") == [expected]
+
+
+ENDINGS = ["+09:00", "-03:30", "+0530", " -0400", "-05", "+00:00", "-0000", "+5:30", "GMT+5", "Z"]
+
+
+@given(
+    clocks=st.lists(st.datetimes(datetime(1995, 1, 1), datetime(2030, 1, 1)), min_size=1),
+    endings=st.lists(st.sampled_from(ENDINGS), min_size=1, max_size=4),
+    digits=st.sampled_from(["minutes", "seconds", "milliseconds", "microseconds"]),
+)
+def test_the_first_rows_offset_changes_no_other_row(clocks, endings, digits):
+    times = [clock.isoformat(timespec=digits) + end for clock in clocks for end in endings]
+    # A first row with no usual pattern sends the others the slow way.
+    by_pattern, by_words = (
+        sorted(rows_of(read_times(rows), "poi", "time", "tz_offset_min"), key=lambda r: int(r[0]))
+        for rows in ([*times, "3 May 2024 08:10+01:00"], ["3 May 2024 08:10+01:00", *times])
+    )
+    assert [row[1:] for row in by_pattern[:-1]] == [row[1:] for row in by_words[1:]]
+
+
+@pytest.mark.parametrize("ending", ["+15:00", "+09:60", "-99:00"])
+def test_an_impossible_offset_is_refused_after_a_possible_one(ending):
+    with pytest.raises(DataError, match="impossible date or time"):
+        read_times(["2024-05-03T08:10+09:00", f"2024-05-03T09:10{ending}"])

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from nextpoi.data.arrays import Bools
-from nextpoi.data.clock import DAY, MINUTE
+from nextpoi.data.clock import DAY, LARGEST_OFFSET_MIN, MINUTE
 from nextpoi.data.deletions import key_of
 from nextpoi.data.log import Checkins, Log, sorted_rows
 from nextpoi.data.places import Places
@@ -241,7 +241,7 @@ def _from_local_times(
     local = times.sibling().read(own)
     wall = local["clock"] + local["offset"].fill_null(0).cast(pl.Int64) * MINUTE
     minutes = ((wall - found["clock"]) / (15 * MINUTE)).round() * 15
-    tells = (minutes.abs() <= 14 * 60) & (found["absolute"] | (minutes != 0))
+    tells = (minutes.abs() <= LARGEST_OFFSET_MIN) & (found["absolute"] | (minutes != 0))
     tells = tells.fill_null(False)
     offset = minutes.set(~tells, None).cast(pl.Int16).fill_null(found["offset"])
     return {"offset": offset, "absolute": found["absolute"] | tells}

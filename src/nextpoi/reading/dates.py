@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from nextpoi.data.clock import DAY, HOUR, MINUTE, SECOND
+from nextpoi.data.clock import DAY, HOUR, LARGEST_OFFSET_MIN, MINUTE, SECOND
 
 Order = Literal["day-first", "month-first"]
 
@@ -109,7 +109,7 @@ def read_spelled(texts: pl.Series, order: Callable[[], Order]) -> pl.DataFrame:
         | (minute > 59)
         | (micros >= 61 * SECOND)
         | (half.is_not_null() & (hour > 12))
-        | (offset.abs() > 14 * 60)
+        | (offset.abs() > LARGEST_OFFSET_MIN)
         | (offset.is_null() & parts["zone"].str.contains(r"\d"))
     ).fill_null(False) & days.is_not_null()
     wall = (days * DAY + on_clock).set(impossible, None)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from nextpoi.data.arrays import UNKNOWN, in_order_of_appearance, renumber
+from nextpoi.data.clock import LARGEST_OFFSET_MIN
 from nextpoi.data.log import Part
 from nextpoi.data.places import LABELS
 from nextpoi.data.vocabulary import Labels, Vocabulary
@@ -119,7 +120,7 @@ def zones(table: Table) -> dict[str, pl.Series]:
         is_name = texts.is_in(list(zone_names()))
         found["zone"] = texts.set(~is_name.fill_null(False), None)
         texts = texts.set(is_name | texts.str.to_lowercase().is_in(_NOT_A_NUMBER), None)
-    impossible = minutes.abs().gt(14 * 60) | (minutes % 15).ne(0) | minutes.is_null()
+    impossible = minutes.abs().gt(LARGEST_OFFSET_MIN) | (minutes % 15).ne(0) | minutes.is_null()
     fix = f"Give minutes east of UTC, such as -300 for New York, or a name. {_way_around(role)}"
     table.reject(impossible & texts.is_not_null(), "no zone has this offset", role, fix)
     return found | {"own_offset": minutes.cast(pl.Int16, strict=False)}

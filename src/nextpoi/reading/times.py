@@ -11,13 +11,22 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from nextpoi.data.clock import DAY, MINUTE, SECOND, from_datetime
+from nextpoi.data.clock import DAY, LARGEST_OFFSET_MIN, MINUTE, SECOND, from_datetime
 from nextpoi.errors import DataError, OptionError, some_of
-from nextpoi.reading.dates import NUMBERED_DATE, Order, possible_orders, read_spelled
+from nextpoi.reading.dates import (
+    NUMBERED_DATE,
+    Order,
+    offset_minutes,
+    possible_orders,
+    read_spelled,
+)
 from nextpoi.reading.table import Table
 
 _USUAL_SPELLING = re.compile(
     r"20\d\d-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-](0\d|1[0-3]):?[0-5]\d)?"
+)
+_YEAR_FIRST = re.compile(
+    r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(?:(Z| UTC)|( ?[+-]\d\d(?::?\d\d)?))?"
 )
 _YEAR = 31_556_952 * SECOND
 _PLAUSIBLE = (-70 * _YEAR, 130 * _YEAR)
@@ -276,27 +285,35 @@ def _by_usual_pattern(
     texts: pl.Series, sample: pl.Series, order: Callable[[], Order]
 ) -> pl.DataFrame:
     """What does not fit is left null."""
-    first = sample[0] if len(sample) else ""
-    if shape := re.fullmatch(
-        r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|\+00:00| UTC)?", first
-    ):
+    first, offset = sample[0] if len(sample) else "", None
+    if shape := _YEAR_FIRST.fullmatch(first):
         pattern = f"%Y-%m-%d{shape[1]}%H:%M{':%S' * bool(shape[2])}{'%.f' * bool(shape[3])}"
-        zone = shape[4] or ""
+        pattern, is_absolute = pattern + (shape[4] or ""), bool(shape[4] or shape[5])
+        if shape[5]:
+            texts, offset = _without_offsets(texts, len(shape[5]))
     elif shape := re.fullmatch(r"\d\d?([./])\d\d?\1\d{4} \d\d?:\d\d(:\d\d)?( [AP]M)?", first):
         date = shape[1].join(("%d", "%m", "%Y") if order() == "day-first" else ("%m", "%d", "%Y"))
         hour, half = ("%I", " %p") if shape[3] else ("%H", "")
-        pattern = f"{date} {hour}:%M{':%S' * bool(shape[2])}{half}"
-        zone = ""
+        pattern, is_absolute = f"{date} {hour}:%M{':%S' * bool(shape[2])}{half}", False
     else:
-        pattern, zone = "%a %b %d %H:%M:%S +0000 %Y", "+00:00"
-    ending = zone if shape else ""
-    clock = texts.str.to_datetime(
-        pattern + ending, time_unit="us", strict=False, cache=False
-    ).dt.epoch("us")
+        pattern, is_absolute = "%a %b %d %H:%M:%S +0000 %Y", True
+        offset = pl.zeros(len(texts), pl.Int16, eager=True)
+    clock = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.epoch("us")
     # A pattern takes 24 for a year, too.
     clock = clock.set(clock < _PLAUSIBLE[0], None) if (clock < _PLAUSIBLE[0]).any() else clock
-    zeros = pl.zeros(len(texts), pl.Int16, eager=True) if zone == "+00:00" else None
-    return _stamps(clock, bool(zone), zeros)
+    if offset is not None:
+        clock -= offset.cast(pl.Int64) * MINUTE
+    return _stamps(clock, is_absolute, offset)
+
+
+def _without_offsets(texts: pl.Series, width: int) -> tuple[pl.Series, pl.Series]:
+    """The texts less their last `width` characters, and the offsets that those spell."""
+    endings = texts.str.tail(width)
+    distinct = endings.drop_nulls().unique()
+    minutes = offset_minutes(distinct)
+    minutes = minutes.set((minutes.abs() > LARGEST_OFFSET_MIN).fill_null(False), None)
+    offsets = endings.replace_strict(distinct, minutes, default=None, return_dtype=pl.Int64)
+    return texts.str.head(-width), offsets
 
 
 def _from_pattern(texts: pl.Series, time_format: str) -> pl.DataFrame:
