@@ -2,12 +2,13 @@
 
 from typing import ClassVar
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from nextpoi.data.arrays import Ints
 from nextpoi.data.queries import Queries
 from nextpoi.models.baselines.shared.model import BaselineModel
-from nextpoi.models.baselines.shared.network import Classifier, Sizes
+from nextpoi.models.baselines.shared.network import Baseline, Sizes
 from nextpoi.models.baselines.shared.options import (
     REGULARISED,
     BaselineOptions,
@@ -18,7 +19,7 @@ from nextpoi.models.baselines.shared.options import (
 )
 from nextpoi.models.contract import SearchSpace
 from nextpoi.models.layers.recurrent import Recurrent
-from nextpoi.models.layers.rows import Head, Table, take
+from nextpoi.models.layers.rows import Table, take
 from nextpoi.models.training_options import WeightDecay
 from nextpoi.models.windows import Windows, anchored
 
@@ -31,27 +32,34 @@ class GRUOptions(BaselineOptions):
     weight_decay: WeightDecay = 1e-5
 
 
-class GRUNetwork(Classifier):
+class GRUNetwork(Baseline):
     def __init__(self, sizes: Sizes, options: GRUOptions) -> None:
         super().__init__(sizes, options)
         self.places = Table(sizes.pois, options.dim, "places")
         self.gru = Recurrent("gru", options.dim, options.hidden)
-        self.head = Head(sizes.pois, options.hidden)
+        self.output = nn.Linear(options.hidden, options.dim)
 
     def reach(self, queries: Queries) -> Ints:
         return anchored(queries.lengths, self.options.window)
 
-    def features(self, queries: Queries) -> Tensor:
+    def wanted(self, queries: Queries) -> Tensor:
         steps = Windows(queries, self.reach(queries))
         states = self.gru(self.drop(self.places(steps.poi)), steps.chains)
-        return self.drop(take(states, steps.last))
+        return self.output(self.drop(take(states, steps.last)))
+
+    def scores(self, queries: Queries) -> Tensor:
+        return self.wanted(queries) @ self.places.weight.T
+
+    def loss(self, queries: Queries, targets: Ints, dtype: torch.dtype) -> Tensor:
+        return self.softmax(self.wanted(queries), self.places.weight, targets, dtype)
 
 
 class GRU(BaselineModel):
     """A gated recurrent network over the latest places.
 
-    Hidasi, Karatzoglou, Baltrunas and Tikk, ICLR 2016, from memory of the paper. Departure: the
-    loss is cross-entropy over all places, where the paper's is pairwise within a batch.
+    Hidasi, Karatzoglou, Baltrunas and Tikk, ICLR 2016, from memory of the paper. Departures: the
+    loss is cross-entropy over all places, where the paper's is pairwise within a batch; places are
+    scored against their input embeddings, which is stronger than a table of their own.
     """
 
     options_type, network_type = GRUOptions, GRUNetwork
