@@ -26,7 +26,9 @@ def joined() -> Iterator[None]:
 
     if gpus := torch.cuda.device_count():
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % gpus)
-    torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo")
+    # NCCL refuses two processes on one GPU.
+    has_gpu_each = gpus >= int(os.environ["LOCAL_WORLD_SIZE"])
+    torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if has_gpu_each else "gloo")
     _rank, _size = torch.distributed.get_rank(), torch.distributed.get_world_size()
     try:
         yield
