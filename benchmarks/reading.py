@@ -32,19 +32,23 @@ path, rows, started = sys.argv[1], int(sys.argv[2]), time.perf_counter()
 peak_kb = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
 print(time.perf_counter() - started, int(peak_kb) * 1024 / 1e6)
 """
+EXPORTS = [(10**6, "by time"), (10**7, "by time"), (10**7, "shuffled"), (10**7, "offsets")]
 
 
-def write_export(path, rows, shuffled):
-    """As an app would: local times with no zone, and coordinates and a category on every row."""
+def write_export(path, rows, kind):
+    """As an app would: local times, and coordinates and a category on every row."""
+    spelling = "%FT%T%:z" if kind == "offsets" else "%F %T"
     frame = log_to_frame(nextpoi.simulate(rows)).select(
         user_id="user",
         place_id="poi",
-        visited_at=pl.col("time").dt.convert_time_zone("Asia/Tokyo").dt.strftime("%F %T"),
+        visited_at=pl.col("time").dt.convert_time_zone("Asia/Tokyo").dt.strftime(spelling),
         latitude=pl.col("lat").round(6),
         longitude=pl.col("lon").round(6),
         category="category",
     )
-    (frame.sample(fraction=1, shuffle=True, seed=0) if shuffled else frame).write_csv(path)
+    if kind == "shuffled":
+        frame = frame.sample(fraction=1, shuffle=True, seed=0)
+    frame.write_csv(path)
 
 
 def measure(reader, path, rows):
@@ -53,14 +57,13 @@ def measure(reader, path, rows):
 
 
 def main():
-    print("rows        order     nextpoi s, MB    pandas s, MB   times faster")
+    print("rows        kind      nextpoi s, MB    pandas s, MB   times faster")
     with tempfile.TemporaryDirectory() as folder:
-        for rows, shuffled in ((10**6, False), (10**7, False), (10**7, True)):
-            write_export(path := Path(folder, "visits.csv"), rows, shuffled)
+        for rows, kind in EXPORTS:
+            write_export(path := Path(folder, "visits.csv"), rows, kind)
             ours, theirs = (measure(reader, path, rows) for reader in READERS)
             cells = "".join(f"{seconds:9.2f}{mb:7.0f}" for seconds, mb in (ours, theirs))
-            order = "shuffled" if shuffled else "by time"
-            print(f"{rows:<12,}{order:8}{cells}{theirs[0] / ours[0]:10.1f}", flush=True)
+            print(f"{rows:<12,}{kind:8}{cells}{theirs[0] / ours[0]:10.1f}", flush=True)
 
 
 if __name__ == "__main__":
