@@ -78,8 +78,18 @@ def _days(text: str, order: Callable[[], Order]) -> int | None:
         return _IMPOSSIBLE
 
 
+def by_distinct(texts: pl.Series, numbers_of: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Dates and offsets repeat, so each is worked out once."""
+    distinct = texts.drop_nulls().unique()
+    return texts.replace_strict(distinct, numbers_of(distinct), default=None, return_dtype=pl.Int64)
+
+
 def offset_minutes(zone: pl.Series) -> pl.Series:
     """`+05:30` or `GMT+5` as minutes; null for `Z` and for anything else."""
+    return by_distinct(zone, _minutes)
+
+
+def _minutes(zone: pl.Series) -> pl.Series:
     parts = zone.str.extract_groups(r"(?i)^(?:UTC|GMT)? ?([+-])(\d\d?):?([0-5]\d)?$").struct
     hours, minutes = (parts[i].cast(pl.Int64) for i in (1, 2))
     return (hours * 60 + minutes.fill_null(0)) * (2 * (parts[0] == "+").cast(pl.Int64) - 1)
@@ -90,9 +100,9 @@ def read_spelled(texts: pl.Series, order: Callable[[], Order]) -> pl.DataFrame:
     texts = texts.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}")
     parts = texts.str.extract_groups(_SPELLED).struct.unnest()
     dates = (parts["before"] + " " + parts["after"]).fill_null(texts)
-    distinct = dates.drop_nulls().unique()
-    known = pl.Series([_days(text, order) for text in distinct], dtype=pl.Int64)
-    days = dates.replace_strict(distinct, known, default=None, return_dtype=pl.Int64)
+    days = by_distinct(
+        dates, lambda each: pl.Series([_days(t, order) for t in each], dtype=pl.Int64)
+    )
 
     hour, minute = (
         parts[unit].cast(pl.Int64, strict=False).fill_null(0) for unit in ("hour", "minute")

@@ -4,9 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 from threading import Lock
-from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -16,6 +14,7 @@ from nextpoi.errors import DataError, OptionError, some_of
 from nextpoi.reading.dates import (
     NUMBERED_DATE,
     Order,
+    by_distinct,
     offset_minutes,
     possible_orders,
     read_spelled,
@@ -67,12 +66,12 @@ def time_texts(table: Table) -> pl.Series:
 def _off_their_date(table: Table, clock: pl.Series) -> pl.Series:
     """Whether a time is days away from the row's date, in whichever order that is read."""
     dates = table.text("date")
-    distinct, is_off = dates.drop_nulls().unique(), pl.repeat(True, len(dates), eager=True)
-    for order in get_args(Order):
-        days = read_spelled(distinct, partial(str, order))["wall"]  # type: ignore[arg-type]
-        own = dates.replace_strict(distinct, days, default=None, return_dtype=pl.Int64)
-        is_off &= (own - clock).abs() > 2 * DAY
-    return is_off
+
+    def is_off(order: Order) -> pl.Series:
+        own = by_distinct(dates, lambda each: read_spelled(each, lambda: order)["wall"])
+        return (own - clock).abs() > 2 * DAY
+
+    return is_off("day-first") & is_off("month-first")
 
 
 class TimeReader:
@@ -290,30 +289,22 @@ def _by_usual_pattern(
         pattern = f"%Y-%m-%d{shape[1]}%H:%M{':%S' * bool(shape[2])}{'%.f' * bool(shape[3])}"
         pattern, is_absolute = pattern + (shape[4] or ""), bool(shape[4] or shape[5])
         if shape[5]:
-            texts, offset = _without_offsets(texts, len(shape[5]))
+            width = len(shape[5])
+            texts, offset = texts.str.head(-width), offset_minutes(texts.str.tail(width))
+            offset = offset.set((offset.abs() > LARGEST_OFFSET_MIN).fill_null(False), None)
     elif shape := re.fullmatch(r"\d\d?([./])\d\d?\1\d{4} \d\d?:\d\d(:\d\d)?( [AP]M)?", first):
         date = shape[1].join(("%d", "%m", "%Y") if order() == "day-first" else ("%m", "%d", "%Y"))
         hour, half = ("%I", " %p") if shape[3] else ("%H", "")
         pattern, is_absolute = f"{date} {hour}:%M{':%S' * bool(shape[2])}{half}", False
     else:
         pattern, is_absolute = "%a %b %d %H:%M:%S +0000 %Y", True
-        offset = pl.zeros(len(texts), pl.Int16, eager=True)
+        offset = pl.zeros(len(texts), pl.Int64, eager=True)
     clock = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.epoch("us")
     # A pattern takes 24 for a year, too.
     clock = clock.set(clock < _PLAUSIBLE[0], None) if (clock < _PLAUSIBLE[0]).any() else clock
     if offset is not None:
-        clock -= offset.cast(pl.Int64) * MINUTE
+        clock -= offset * MINUTE
     return _stamps(clock, is_absolute, offset)
-
-
-def _without_offsets(texts: pl.Series, width: int) -> tuple[pl.Series, pl.Series]:
-    """The texts less their last `width` characters, and the offsets that those spell."""
-    endings = texts.str.tail(width)
-    distinct = endings.drop_nulls().unique()
-    minutes = offset_minutes(distinct)
-    minutes = minutes.set((minutes.abs() > LARGEST_OFFSET_MIN).fill_null(False), None)
-    offsets = endings.replace_strict(distinct, minutes, default=None, return_dtype=pl.Int64)
-    return texts.str.head(-width), offsets
 
 
 def _from_pattern(texts: pl.Series, time_format: str) -> pl.DataFrame:
