@@ -59,7 +59,7 @@ class GRU(BaselineModel):
 
     Hidasi, Karatzoglou, Baltrunas and Tikk, ICLR 2016, from memory of the paper. Departures: the
     loss is cross-entropy over all places, where the paper's is pairwise within a batch; places are
-    scored against their input embeddings, which is stronger than a table of their own.
+    scored against their input embeddings, which validates better than a table of their own.
     """
 
     options_type, network_type = GRUOptions, GRUNetwork
